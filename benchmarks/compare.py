@@ -14,7 +14,17 @@ from pathlib import Path
 
 import httpx
 
-from benchmarks.common import COMPARED, MACHINE, OPTIONS, TASK_CAP_SECONDS, ollama, save, task_servers, toolchain, unload
+from benchmarks.common import (
+    COMPARED,
+    MACHINE,
+    OPTIONS,
+    TASK_CAP_SECONDS,
+    ollama,
+    save,
+    task_servers,
+    toolchain,
+    unload,
+)
 from mcp_ollama_bridge.evaluation.project import Project
 from mcp_ollama_bridge.evaluation.tasks import tasks
 
@@ -60,7 +70,9 @@ def forge(program, config, url, project):
 
 
 def install_peer_bridge():
-    return toolchain.python_env(toolchain.CACHE / "ollama-mcp-bridge", "ollama-mcp-bridge==0.12.2") / "ollama-mcp-bridge"
+    return (
+        toolchain.python_env(toolchain.CACHE / "ollama-mcp-bridge", "ollama-mcp-bridge==0.12.2") / "ollama-mcp-bridge"
+    )
 
 
 @contextmanager

@@ -159,6 +159,15 @@ def ollama_server(port: int | None = None) -> Iterator[tuple[str, subprocess.Pop
         process.wait()
 
 
+def trained_tool_prompt() -> str:
+    """The wording that SmolLM2 learnt tool calls with, from its model card. With any other it mostly refuses."""
+    from huggingface_hub import hf_hub_download
+
+    card = Path(hf_hub_download(REPOSITORIES[MODEL], "README.md")).read_text(encoding="utf-8")
+    prompt = card.partition('system_prompt = Template("""')[2].partition('"""')[0]
+    return prompt.replace("{{ tools }}", "{{ json .Tools }}")
+
+
 def ensure_model(url: str, name: str) -> None:
     """Import SmolLM2 from Hugging Face as `name`, and as `name`-plain without tool support."""
     if f"{name}-plain" in (installed_models(url) or []):
@@ -166,7 +175,7 @@ def ensure_model(url: str, name: str) -> None:
     from huggingface_hub import snapshot_download
 
     say(f"Downloading {REPOSITORIES[name]} and importing it as {name} ...")
-    wanted = ["*.json", "model.safetensors", "merges.txt"]
+    wanted, prompt = ["*.json", "model.safetensors", "merges.txt"], trained_tool_prompt()
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         weights = snapshot_download(
             REPOSITORIES[name], allow_patterns=wanted, ignore_patterns=["*/*"], local_dir=Path(scratch, "weights")
@@ -175,7 +184,7 @@ def ensure_model(url: str, name: str) -> None:
             (name, weights, "tools", ["-q", "q4_K_M"]),
             (f"{name}-plain", name, "plain", []),
         ):
-            text = (ROOT / f"scripts/smollm2-{template}.template").read_text()
+            text = (ROOT / f"scripts/smollm2-{template}.template").read_text().replace("TOOL_PROMPT", prompt)
             modelfile = Path(scratch, "Modelfile")
             modelfile.write_text(f'FROM {source}\nTEMPLATE """{text}"""\nPARAMETER stop <|im_end|>\n')
             run(ollama_program(), "create", target, "-f", modelfile, *flags, env={**os.environ, "OLLAMA_HOST": url})

@@ -1,0 +1,105 @@
+"""BFCL cases served as MCP tools: python -m benchmarks.bfcl FOLDER {native,bridge} [--dev]
+
+As in BFCL, the calls of the first turn are scored. `native` is the plain loop: schemas passed to Ollama as they are.
+`--dev` runs 20 other cases of each file, for tuning, and keeps no result. An interrupted run carries on where it was.
+"""
+
+import json
+import random
+import re
+import sys
+import time
+from pathlib import Path
+
+import anyio
+import httpx
+
+from benchmarks.common import OPTIONS, load, ollama, save, toolchain
+
+TYPES = {"dict": "object", "float": "number", "tuple": "array"}
+
+
+def json_schema(node):
+    if not isinstance(node, dict):
+        return node
+    schema = {key: json_schema(value) for key, value in node.items()}
+    if isinstance(kind := schema.get("type"), str):
+        schema["type"] = TYPES.get(kind, kind)
+        if kind == "any":
+            del schema["type"]
+    return schema
+
+
+def read(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def plain(name):
+    return name.replace(".", "_")
+
+
+def same(value, accepted):
+    """BFCL's comparison: strings without case, spaces and punctuation; objects list their accepted values."""
+    if isinstance(value, str) and isinstance(accepted, str):
+        return re.sub(r"[ ,./\-_*^]", "", value).lower() == re.sub(r"[ ,./\-_*^]", "", accepted).lower()
+    if isinstance(value, list) and isinstance(accepted, list):
+        return len(value) == len(accepted) and all(map(same, value, accepted))
+    if isinstance(value, dict) and isinstance(accepted, dict):
+        return fits(value, accepted)
+    return value == accepted
+
+
+def fits(arguments, accepted):
+    return arguments.keys() <= accepted.keys() and all(
+        any(same(arguments[key], option) for option in options) if key in arguments else "" in options
+        for key, options in accepted.items()
+    )
+
+
+def right(calls, truth):
+    if truth is None:
+        return not calls
+    [(name, accepted)] = truth[0].items()
+    return len(calls) == 1 and calls[0][0] == plain(name) and fits(calls[0][1], accepted)
+
+
+async def native(url, prompt, functions):
+    body = {
+        "model": toolchain.MODEL,
+        "messages": [{"role": "user", "content": prompt}],
+        "tools": [{"type": "function", "function": function} for function in functions],
+        "options": {**OPTIONS, "num_predict": 160},
+        "stream": False,
+    }
+    async with httpx.AsyncClient(timeout=None) as client:
+        message = (await client.post(f"{url}/api/chat", json=body)).json().get("message", {})
+    return [(call["function"]["name"], call["function"]["arguments"]) for call in message.get("tool_calls", [])]
+
+
+def main(folder, loop, dev=False):
+    answers = {row["id"]: row["ground_truth"] for row in read(Path(folder, "multiple.answers.jsonl"))}
+    rows = [] if dev else load(f"bfcl-{loop}")
+    with ollama() as url:
+        for file in ("multiple", "irrelevance"):
+            cases = random.Random(0).sample(read(Path(folder, f"{file}.jsonl")), 70)
+            for case in cases[50:] if dev else cases[:50]:
+                if any(row["id"] == case["id"] for row in rows):
+                    continue
+                prompt = "\n".join(message["content"] for message in case["question"][0])
+                functions = [
+                    {**f, "name": plain(f["name"]), "parameters": json_schema(f["parameters"])}
+                    for f in case["function"]
+                ]
+                began = time.monotonic()
+                calls = anyio.run(globals()[loop], url, prompt, functions)
+                rows.append({"id": case["id"], "right": right(calls, answers.get(case["id"])), "calls": len(calls)})
+                detail = (prompt, calls, answers.get(case["id"])) if dev and not rows[-1]["right"] else ""
+                print(rows[-1], f"{time.monotonic() - began:.0f} s", detail, flush=True)
+                if not dev:
+                    save(f"bfcl-{loop}", rows)
+            scores = [row["right"] for row in rows if row["id"].startswith(file)]
+            print(f"{file}: {sum(scores)} of {len(scores)} right")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
