@@ -1,0 +1,1 @@
+"""Settings: their shape, their sources and their variables."""
