@@ -1,0 +1,1 @@
+"""Names, policy and consent: the one gate for every call."""
