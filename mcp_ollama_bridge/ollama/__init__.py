@@ -1,0 +1,1 @@
+"""The Ollama client and the choice of model and host."""
