@@ -14,7 +14,14 @@ from pathlib import Path
 import anyio
 import httpx
 
+from benchmarks import replay
 from benchmarks.common import OPTIONS, load, ollama, save, toolchain
+from mcp_ollama_bridge.bridge import open_bridge
+from mcp_ollama_bridge.config.load import Config
+from mcp_ollama_bridge.config.settings import Settings
+from mcp_ollama_bridge.downstream.caller import Caller
+from mcp_ollama_bridge.runs.request import Ask
+from tests.harness import raw
 
 TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 
@@ -76,9 +83,24 @@ async def native(url, prompt, functions):
     return [(call["function"]["name"], call["function"]["arguments"]) for call in message.get("tool_calls", [])]
 
 
+async def bridge(url, prompt, functions):
+    tools = [{"name": f["name"], "description": f["description"], "inputSchema": f["parameters"]} for f in functions]
+    server = raw(tools=[tool | {"annotations": {"readOnlyHint": True}} for tool in tools]) | {"prefix": ""}
+    settings = Settings(ollama={"baseUrl": url, "models": [toolchain.MODEL]}, mcpServers={"bfcl": server})
+    async with open_bridge(Config(settings)) as core:
+        core.use_workspace(None)
+        run = core.runs.start(Ask(prompt=prompt), "benchmark")
+        # The first call or the first word of an answer settles the case.
+        with run.watched(lambda event: event.kind in ("step", "text") and run.cancel(), Caller()):
+            await run.paused(None)
+        return [(step.tool, step.arguments) for step in run.record.steps]
+
+
 def main(folder, loop, dev=False):
     answers = {row["id"]: row["ground_truth"] for row in read(Path(folder, "multiple.answers.jsonl"))}
     rows = [] if dev else load(f"bfcl-{loop}")
+    if dev:
+        replay.install()
     with ollama() as url:
         for file in ("multiple", "irrelevance"):
             cases = random.Random(0).sample(read(Path(folder, f"{file}.jsonl")), 70)

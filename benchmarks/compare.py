@@ -19,6 +19,7 @@ from benchmarks.common import (
     MACHINE,
     OPTIONS,
     TASK_CAP_SECONDS,
+    load,
     ollama,
     save,
     task_servers,
@@ -125,9 +126,10 @@ def compare(name, url, scratch):
     project = Project(root, seed=0)
     config.write_text(json.dumps({"mcpServers": task_servers(root)}))
     unload(url)
-    rows, began = [], time.monotonic()
+    done = load(f"compare-{name}")
+    rows, began = done if len(done) < len(COMPARED) else [], time.monotonic()  # an interrupted run carries on
     with start(program, config, url, root) as ask:
-        for kind in COMPARED:
+        for kind in COMPARED[len(rows) :]:
             task = next(task for task in tasks(project) if task.kind == kind)
             before = project.snapshot()
             reply = ask(task)

@@ -120,6 +120,33 @@ def official_servers(project: Path) -> dict[str, dict[str, object]]:
     }
 
 
+def everything_server() -> Path:
+    """The conformance suite's fixture, which ships in the SDK's source distribution."""
+    folder = CACHE / "sdk-source"
+
+    def build() -> None:
+        run(
+            sys.executable,
+            "-m",
+            "pip",
+            "download",
+            "--quiet",
+            "--no-deps",
+            "--no-binary=mcp",
+            "-d",
+            folder,
+            "mcp==2.4.1",
+        )
+        shutil.unpack_archive(folder / "mcp-2.4.1.tar.gz", folder)
+
+    return once(folder, "2.4.1", build) / "mcp-2.4.1/examples/servers/everything-server"
+
+
+def service_tools() -> Path:
+    """What the sandbox and the files in `deploy/` are tested with. Linux only."""
+    return conda("services", "bubblewrap", "nginx", "prometheus", "kubernetes-client", "docker-compose")
+
+
 def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

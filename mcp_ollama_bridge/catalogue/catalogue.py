@@ -70,7 +70,7 @@ class Catalogue:
             pass
 
     async def listed(self) -> None:
-        """Wait briefly for servers with no saved tools, since some IDEs never list twice. All listings share the wait."""
+        """Wait briefly for servers with no saved tools, since some IDEs never list twice. Listings share it."""
         await self.complete.wait()
         now = asyncio.get_running_loop().time()
         self._patience = self._patience or now + FIRST_LISTING_SECONDS

@@ -20,7 +20,7 @@ class Validator:
         self.fault: str | None = None
         """What is wrong with the schema itself. Such a schema accepts anything."""
         try:
-            kind.check_schema(schema, format_checker=None)
+            kind.check_schema(schema, format_checker=None)  # type: ignore[call-arg]
         except jsonschema.SchemaError as error:
             self.fault = error.message[:200]
         # An empty registry: a `$ref` to a URL is never fetched.

@@ -20,8 +20,8 @@ def read_text(path: Path) -> str:
         return path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
-    except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except (OSError, ValueError) as error:
+        raise ConfigError(f"Cannot read {path}: {getattr(error, 'strerror', error)}. Check the path.") from None
 
 
 def _blank(pattern: re.Pattern[str], text: str) -> str:

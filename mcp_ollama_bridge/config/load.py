@@ -60,7 +60,7 @@ def inferred_workspace(folder: Path) -> Path | None:
 
 
 def named_workspace(config: Config) -> Path | None:
-    """The workspace that the settings or the IDE name. Failing that come the client's roots and the working directory."""
+    """The workspace that the settings or the IDE name. Next come the client's roots and the working directory."""
     project = os.environ.get("CLAUDE_PROJECT_DIR")
     return config.settings.workspace or (inferred_workspace(Path(project)) if project else None)
 

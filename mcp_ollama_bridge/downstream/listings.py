@@ -40,7 +40,8 @@ async def fetch(link: Link, kind: str) -> list[Json]:
         if not page.get("nextCursor") or page["nextCursor"] in cursors:
             break
         cursors.append(page["nextCursor"])
-    return [item for item in map(_repaired if kind == "tools" else dict, items) if _valid(link.name, kind, item)]
+    items = [_repaired(item) for item in items] if kind == "tools" else items
+    return [item for item in items if _valid(link.name, kind, item)]
 
 
 def _repaired(tool: Json) -> Json:

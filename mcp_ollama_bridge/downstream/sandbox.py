@@ -7,8 +7,8 @@ from pathlib import Path
 from mcp_ollama_bridge.config.settings import Sandbox
 from mcp_ollama_bridge.downstream.errors import DownstreamError
 
-SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/etc/alternatives", "/etc/ld.so.cache")
-SYSTEM += ("/etc/localtime", "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/passwd", "/etc/group")
+SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/etc/alternatives", "/etc/ld.so.cache"]
+SYSTEM += ["/etc/localtime", "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/passwd", "/etc/group"]
 NETWORK = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/pki/ca-trust", "/etc/pki/tls/certs")
 SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".jar", ".sh")
 

@@ -99,14 +99,17 @@ class Project:
         events[rng.randrange(lines // 4, lines // 2)] = f"ERROR payment gateway refused with code {self.error_code}"
         events[rng.randrange(lines // 2, lines - 9)] = f"INFO nightly export finished as batch {self.batch}"
         events[-1] = f"INFO shutdown requested by {self.people[9]}"
-        return "".join(f"2026-03-04 {n // 3600 % 24:02}:{n // 60 % 60:02}:{n % 60:02} {e}\n" for n, e in enumerate(events))
+        return "".join(
+            f"2026-03-04 {n // 3600 % 24:02}:{n // 60 % 60:02}:{n % 60:02} {e}\n" for n, e in enumerate(events)
+        )
 
     def _write_database(self) -> None:
         with closing(sqlite3.connect(self.root / "shop.db")) as database, database:
             database.executescript(
                 "CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT, city TEXT);"
                 "CREATE TABLE products (id INTEGER PRIMARY KEY, name TEXT, price INTEGER);"
-                "CREATE TABLE orders (id INTEGER PRIMARY KEY, customer_id INTEGER, product_id INTEGER, quantity INTEGER)"
+                "CREATE TABLE orders (id INTEGER PRIMARY KEY, customer_id INTEGER, product_id INTEGER,"
+                " quantity INTEGER)"
             )
             database.executemany("INSERT INTO customers VALUES (NULL, ?, ?)", self.customers)
             database.executemany("INSERT INTO products VALUES (NULL, ?, ?)", self.products)

@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -69,7 +69,7 @@ class Host:
             self._check(response.status_code, response.text, body)
             return dict(response.json())
 
-    async def stream(self, path: str, body: Json) -> AsyncIterator[Json]:
+    async def stream(self, path: str, body: Json) -> AsyncGenerator[Json, None]:
         with self._translated():
             async with self._http.stream("POST", path, json=body) as response:
                 if response.status_code != 200:
@@ -88,21 +88,24 @@ class Host:
         """Closing the stream, as a cancellation does, stops the generation."""
         reply = Reply()
         with self._translated():
-            async with asyncio.timeout(cap_seconds), asyncio.timeout(first_token_seconds) as silence:
-                async with aclosing(self.stream("/api/chat", body)) as chunks:  # type: ignore[type-var]
-                    async for chunk in chunks:
-                        # Ollama holds a native call back until it is whole, so that silence may be long.
-                        quiet = max(SILENCE_SECONDS, first_token_seconds if "tools" in body else 0)
-                        silence.reschedule(asyncio.get_running_loop().time() + quiet)
-                        message = chunk.get("message") or {}
-                        reply.text += message.get("content") or ""
-                        reply.thinking += message.get("thinking") or ""
-                        reply.calls += message.get("tool_calls") or []
-                        reply.logprobs += chunk.get("logprobs") or []
-                        if on_text and message.get("content"):
-                            on_text(message["content"])
-                        if chunk.get("done"):
-                            reply.stats, reply.cut_off = chunk, chunk.get("done_reason") == "length"
+            async with (
+                asyncio.timeout(cap_seconds),
+                asyncio.timeout(first_token_seconds) as silence,
+                aclosing(self.stream("/api/chat", body)) as chunks,
+            ):
+                async for chunk in chunks:
+                    # Ollama holds a native call back until it is whole, so that silence may be long.
+                    quiet = max(SILENCE_SECONDS, first_token_seconds if "tools" in body else 0)
+                    silence.reschedule(asyncio.get_running_loop().time() + quiet)
+                    message = chunk.get("message") or {}
+                    reply.text += message.get("content") or ""
+                    reply.thinking += message.get("thinking") or ""
+                    reply.calls += message.get("tool_calls") or []
+                    reply.logprobs += chunk.get("logprobs") or []
+                    if on_text and message.get("content"):
+                        on_text(message["content"])
+                    if chunk.get("done"):
+                        reply.stats, reply.cut_off = chunk, chunk.get("done_reason") == "length"
         reply.cut_off |= not reply.stats
         return reply
 

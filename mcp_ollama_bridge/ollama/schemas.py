@@ -8,8 +8,8 @@ from mcp_ollama_bridge.ollama.host import Json
 KINDS = ("string", "number", "integer", "boolean", "array", "object", "null")
 MAX_DEPTH, MAX_NODES, MAX_ENUM_CHARACTERS, MAX_REPEATS = 12, 2000, 8000, 50
 # Ollama drops these or crashes on them, so the model reads them in the description instead.
-SPOKEN = ("default", "format", "pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
-SPOKEN += ("minLength", "maxLength", "minItems", "maxItems", "uniqueItems")
+SPOKEN = ["default", "format", "pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]
+SPOKEN += ["minLength", "maxLength", "minItems", "maxItems", "uniqueItems"]
 
 
 def simplify(schema: Any) -> Json:

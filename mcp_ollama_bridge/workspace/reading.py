@@ -88,7 +88,7 @@ class Reader:
             data = self._folder.read(path)
         except (OSError, WorkspaceError):
             return []
-        hits = []
+        hits: list[str] = []
         for number, line in enumerate(data.splitlines(), 1):
             if (at := max(line.lower().find(needle) for needle in needles)) >= 0 and len(hits) <= MAX_HITS:
                 hits.append(f"{path}:{number}: {line[max(0, at - 100) : at + 200].decode(errors='ignore').strip()}")

@@ -15,7 +15,7 @@ TYPES = {str: "string", int: "integer", bool: "boolean"}
 
 
 def serve(name: str, reading: list[Function], writing: list[Function]) -> Server[Any]:
-    """A function's name, docstring and signature describe its tool. It runs in a thread, and returns text or a block."""
+    """A function's name, docstring and signature describe its tool. It runs in a thread, and gives text or a block."""
     functions = {function.__name__: function for function in reading + writing}
 
     def describe(function: Function) -> types.Tool:

@@ -1,0 +1,3 @@
+from mcp_ollama_bridge.cli.main import main
+
+main()

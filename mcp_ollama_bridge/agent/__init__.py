@@ -1,0 +1,1 @@
+"""The loop that lets a model use tools. It knows no transport and no terminal."""

@@ -1,0 +1,100 @@
+"""What can be told from the request alone: the paths that it names, its terms, and whether it asks for a change."""
+
+import asyncio
+import re
+from functools import cached_property
+
+from mcp_ollama_bridge.agent.desk import Desk
+from mcp_ollama_bridge.agent.offers import Offer
+from mcp_ollama_bridge.agent.terms import STOP_WORDS, terms
+
+LONGEST = 4000
+ON_FOLDERS = {"directory", "search", "find", "tree", "list"}
+_LITERAL = re.compile(r'[`"“]([^`"”\n]+)[`"”]|\b([A-Za-z]\w*_\w+|[a-z]+[A-Z]\w+|[A-Z][a-z]+[A-Z]\w+)')
+_LATEST = re.compile(r"\b(latest|last|newest|most recent)\b(?! \w+s\b| \d| few| week| month| year)", re.IGNORECASE)
+_CHANGE = re.compile(
+    r"\b(add|append|bump|change|commit|correct|create|delete|edit|fix|insert|make|modify|move|put|remove|rename|replace"
+    r"|save|set|stage|store|update|write)\b",
+    re.IGNORECASE,
+)
+_QUESTION = re.compile(r"\W*(what|which|who|when|where|why|how|is|are|does|did|was|were)\b", re.IGNORECASE)
+
+
+class Brief:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self.paths: list[str] = []
+        self.missing: list[str] = []
+        """What looks like a file, but is not there."""
+        self.subject = desk.notebook.question[:LONGEST]
+        """The request without its paths."""
+        self.english: str | None = None
+        """A translation, once one was needed."""
+
+    async def read(self) -> None:
+        text = self._desk.notebook.question
+        for offer in self._desk.actions.offers:
+            for command in offer.commands:  # a script that is to be run is not a file to read or change
+                text = text.replace(command, " ")
+        found, self.missing = await asyncio.to_thread(self._desk.places.named_in, text)
+        self.paths = list(found)
+        for spelling in [*found.values(), *self.missing]:
+            self.subject = self.subject.replace(spelling, " ")
+
+    async def translate(self) -> None:
+        """Tools are described in English, so a request in another language is matched through a translation."""
+        words = re.findall(r"[^\W\d_]+", self.subject.lower())
+        foreign = not STOP_WORDS.intersection(word for word in words if len(word) > 1)
+        if self.english is None and foreign and (len(words) > 3 or not self.subject.isascii()):
+            task = f"Translate into English: {self._desk.notebook.question[:500]}"
+            reply = await self._desk.voice.chat([{"role": "user", "content": task}], options={"num_predict": 100})
+            self.english = re.sub(r"^[^\n]*(translat|English)[^\n]*?:\s*", "", reply.text).strip(' \n"')
+
+    @property
+    def terms(self) -> list[str]:
+        return list(dict.fromkeys(terms(f"{self.subject} {self.english or ''}")))
+
+    @cached_property
+    def globs(self) -> list[str]:
+        """For the kinds of file that the request names, as in ".py files" or "YAML files"."""
+        named = re.findall(r"(?<!\w)\.(\w+)|\b(\w+) files\b", self.subject.lower())
+        endings = {path.rpartition(".")[2] for path in self._desk.places.files} if named else set()
+        return [f"**/*.{dotted or plain}" for dotted, plain in named if dotted or plain in endings]
+
+    @cached_property
+    def literals(self) -> list[str]:
+        """Quoted text and identifiers: what someone would search for."""
+        return ["".join(parts) for parts in _LITERAL.findall(self.subject)]
+
+    @property
+    def implied_terms(self) -> list[str]:
+        return terms("search find glob pattern" if self.globs else "search text" if self.literals else "")
+
+    @property
+    def wants_the_latest(self) -> bool:
+        return _LATEST.search(self.english or self.subject) is not None
+
+    def paths_for(self, offer: Offer) -> list[str]:
+        """The paths that a call of this tool may sensibly name."""
+        places = self._desk.places
+        if offer.writes:
+            return self.missing if self.missing and len(offer.path_keys) == 1 else [*self.paths, *self.missing]
+        if offer.name_words & ON_FOLDERS and places.root:
+            return [path for path in self.paths if places.is_folder(path)] or ["."]
+        return self.paths or self._files_like_the_request
+
+    def has_paths_for(self, offer: Offer) -> bool:
+        """Left without any, a small model invents one."""
+        needs_one = self._desk.places.root and set(offer.path_keys) & set(offer.required)
+        return not needs_one or bool(self.paths_for(offer))
+
+    @cached_property
+    def _files_like_the_request(self) -> list[str]:
+        wanted = set(self.terms)
+        return [path for path in self._desk.places.files[:5000] if wanted & set(terms(path.rpartition(".")[0]))][:30]
+
+    @property
+    def asks_for_a_change(self) -> bool:
+        """Permission to write is no request to write: given the chance, a small model writes anyway."""
+        text = self.english or self.subject
+        return self._desk.wants_changes and bool(_CHANGE.search(text)) and not _QUESTION.match(text)
