@@ -9,6 +9,7 @@ from mcp_ollama_bridge.agent.offers import Offer
 from mcp_ollama_bridge.agent.terms import STOP_WORDS, terms
 
 LONGEST = 4000
+IMPLIED = {"who ": "author", "when ": "dat", "how big": "siz", "how large": "siz"}
 ON_FOLDERS = {"directory", "search", "find", "tree", "list"}
 _LITERAL = re.compile(r'[`"“]([^`"”\n]+)[`"”]|\b([A-Za-z]\w*_\w+|[a-z]+[A-Z]\w+|[A-Z][a-z]+[A-Z]\w+)')
 _LATEST = re.compile(r"\b(latest|last|newest|most recent)\b(?! \w+s\b| \d| few| week| month| year)", re.IGNORECASE)
@@ -68,7 +69,8 @@ class Brief:
 
     @property
     def implied_terms(self) -> list[str]:
-        return terms("search find glob pattern" if self.globs else "search text" if self.literals else "")
+        asked = [term for start, term in IMPLIED.items() if (self.english or self.subject).lower().startswith(start)]
+        return asked + terms("search find glob pattern" if self.globs else "search text" if self.literals else "")
 
     @property
     def wants_the_latest(self) -> bool:

@@ -8,7 +8,7 @@ from mcp_ollama_bridge.agent.types import Record
 _NUMBER = r"(?<![A-Za-z\d_.])\d+(?:[.,]\d+)*"
 _IDENTIFIER = r"[A-Za-z][A-Za-z\d-]+(?:[_./][A-Za-z\d-]{2,})+"
 _NAME = r"(?<=[a-z,:] )[A-Z][A-Za-z]{2,}|(?<=[\"`“])[^\W\d][\w -]{2,40}(?=[\"`”])"
-_NOT_CLAIMS = re.compile(r"```.*?```|^\s*\d+[.)] ", re.DOTALL | re.MULTILINE)
+_NOT_CLAIMS = re.compile(r"```.*?```|^\s*\d+[.)] |\b[Ll]ine \d+", re.DOTALL | re.MULTILINE)
 _CLAIMS_A_CHANGE = re.compile(
     r"\b(I|I've|I have|(has|have) been|successfully)( \w+)? (wrote|written|created|saved|updated|edited|changed|deleted"
     r"|modified|committed|fixed|replaced)\b|已(经)?(写入|创建|保存|更新|修改|删除|提交)",

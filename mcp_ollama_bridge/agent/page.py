@@ -40,7 +40,7 @@ class Page:
         text = note.shown.strip()
         if text in ("[]", "{}"):
             text = "Nothing was found."
-        elif "branch" in note.call.name:
+        elif "branch" in note.call.name and re.search(r"\bbranch\b", self._desk.notebook.question):
             text = re.sub(r"(?m)^\* (.*)", r"\1 (the current branch)", text)
         elif self._counts_lines and note.shown == note.document.text and self._desk.places.exists(note.title):
             text = "\n".join(f"Line {number}: {line}" for number, line in enumerate(note.shown.splitlines(), 1) if line)
