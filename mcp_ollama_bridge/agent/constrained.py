@@ -38,14 +38,20 @@ class Constrained:
         if desk.output_schema is not None:
             lead = f"Your answer was: {draft}\n\n" if draft else ""
             return await structured_answer(desk, lambda text: page.messages(lead + text), desk.output_schema)
-        wrote = desk.voice.model.small and any(note.wrote and note.ok for note in desk.notebook.notes)
-        messages = await page.fitted("That is done. Say in a few words what was done." if wrote else "")
+        messages = await page.fitted(self._cue() if desk.voice.model.small else "")
         reply = await desk.voice.chat(messages, aloud=True, options=page.options)
         if not reply.text.strip():
             raise BadTurn("The model gave an empty answer.")
         if reply.cut_off:
             raise Incomplete.cut_off(reply.text)
         return Answer(reply.text.strip())
+
+    def _cue(self) -> str:
+        """Without one, a small model meets a write with the content again, and an empty result with a guess."""
+        facts = self._desk.notebook.facts
+        if any(note.wrote for note in facts):
+            return "That is done. Say in a few words what was done."
+        return "Tell the user that no such record exists." if facts and facts[-1].empty else ""
 
     def retry(self) -> None:
         self._page.retries += 1

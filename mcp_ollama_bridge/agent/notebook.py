@@ -27,6 +27,10 @@ class Note:
     repeat: bool = False
     superseded: bool = False
     """It only led to another result, and would distract a small model."""
+
+    @property
+    def empty(self) -> bool:
+        return self.shown.strip() in ("[]", "{}")
     step: Step | None = None
 
 

@@ -38,10 +38,11 @@ class Page:
 
     def _shown(self, note: Note) -> str:
         text = note.shown.strip()
-        if text in ("[]", "{}"):
+        if note.empty:
             text = "Nothing was found."
         elif "branch" in note.call.name and re.search(r"\bbranch\b", self._desk.notebook.question):
             text = re.sub(r"(?m)^\* (.*)", r"\1 (the current branch)", text)
         elif self._counts_lines and note.shown == note.document.text and self._desk.places.exists(note.title):
             text = "\n".join(f"Line {number}: {line}" for number, line in enumerate(note.shown.splitlines(), 1) if line)
-        return f"{note.title}:\n```\n{text}\n```\n\n"
+        title = f"Result of {note.title}" if note.title.partition(" ")[0] in note.call.name else note.title
+        return f"{title}:\n```\n{text}\n```\n\n"
