@@ -23,7 +23,10 @@ def inspector(bridge):
     servers = {name: entry for name, entry in toolchain.official_servers(root).items() if name in ("filesystem", "git")}
     bridge.settings |= {"workspace": str(root), "workspaceTools": False, "mcpServers": servers}
     bridge.serve()
-    variables = [f"MCP_OLLAMA_BRIDGE_CONFIG={bridge.folder}/config.json", f"OLLAMA_BASE_URL={bridge.env['OLLAMA_BASE_URL']}"]
+    variables = [
+        f"MCP_OLLAMA_BRIDGE_CONFIG={bridge.folder}/config.json",
+        f"OLLAMA_BASE_URL={bridge.env['OLLAMA_BASE_URL']}",
+    ]
     targets = {
         "stdio": [str(Path(sys.executable).with_name("mcp-ollama-bridge")), *(w for v in variables for w in ("-e", v))],
         "sse": [f"{bridge.url}/sse", "--transport", "sse"],
@@ -35,7 +38,8 @@ def inspector(bridge):
             command = [shutil.which("mcp-inspector", path=path), "--cli", *target, *request]
             began = time.monotonic()
             done = subprocess.run(command, env=bridge.env | {"PATH": path}, capture_output=True, text=True, check=True)
-            print(f"[{transport}, {time.monotonic() - began:.1f} s] {prompt}\n{json.loads(done.stdout)['content'][0]['text']}\n")
+            print(f"[{transport}, {time.monotonic() - began:.1f} s] {prompt}")
+            print(json.loads(done.stdout)["content"][0]["text"], end="\n\n")
 
 
 def log(bridge):
@@ -48,7 +52,7 @@ def log(bridge):
             began, prompt = time.monotonic(), "With which code did the payment gateway refuse?"
             result = await client.call_tool("ask_local_model", {"prompt": prompt, "files": ["big.log"]})
             size = len(text(result)) + len(json.dumps(result.structured_content))
-            print(f"{text(result)}\nExpected {project.error_code}; {size} characters in {time.monotonic() - began:.1f} s\n")
+            print(f"{text(result)}\nWanted {project.error_code}; {size} characters, {time.monotonic() - began:.1f} s\n")
 
     anyio.run(ask)
 
@@ -56,9 +60,14 @@ def log(bridge):
 def fix(bridge):
     """examples/fix: read a file, run the checker, and write a fix after approval."""
     folder = shutil.copytree(toolchain.ROOT / "examples", bridge.folder / "examples") / "fix"
-    env = os.environ | {"OLLAMA_BASE_URL": bridge.env["OLLAMA_BASE_URL"], "PATH": f"{Path(sys.executable).parent}:{toolchain.node_path()}"}
+    env = os.environ | {
+        "OLLAMA_BASE_URL": bridge.env["OLLAMA_BASE_URL"],
+        "PATH": f"{Path(sys.executable).parent}:{toolchain.node_path()}",
+    }
     prompt = "Run python check.py and fix server.ini."
-    subprocess.run([*COMMAND, "--config", folder / "bridge.json", "ask", "--allow-writes", "--json", prompt], env=env, input=b"y\n")
+    subprocess.run(
+        [*COMMAND, "--config", folder / "bridge.json", "ask", "--allow-writes", "--json", prompt], env=env, input=b"y\n"
+    )
     subprocess.run([sys.executable, "check.py"], cwd=folder / "project")
 
 
@@ -66,14 +75,18 @@ def long(bridge):
     """A three-minute run for a client that ends every call at 60 seconds. A scripted model takes the time."""
     slow = ScriptedOllama()
     bridge.env["OLLAMA_BASE_URL"] = slow.url
-    slow.script({**calls(call("workspace__read_file", path="README.md")), "seconds": 90}, {"content": "Falcon", "seconds": 90})
+    slow.script(
+        {**calls(call("workspace__read_file", path="README.md")), "seconds": 90}, {"content": "Falcon", "seconds": 90}
+    )
 
     async def ask():
         async with bridge.connect(read_timeout_seconds=60) as client:
             began, request = time.monotonic(), ("ask_local_model", {"prompt": "Title?"})
             while True:
                 result = (await client.call_tool(*request)).structured_content
-                print(f"{time.monotonic() - began:.0f} s: {request[0]} -> {result['status']} {result.get('answer', '')}")
+                print(
+                    f"{time.monotonic() - began:.0f} s: {request[0]} -> {result['status']} {result.get('answer', '')}"
+                )
                 if result["status"] != "running":
                     return
                 request = "wait_local_model", {"run_id": result["run_id"]}

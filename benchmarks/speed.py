@@ -20,7 +20,7 @@ from tests.harness import Harness
 from tests.scripted import ScriptedOllama, call, calls
 
 INTERFACES = ("stdio", "SSE", "HTTP", "REST", "terminal")
-REPEATS = 5
+REPEATS = 3
 
 
 class Scene:

@@ -103,8 +103,9 @@ class Budget:
     async def fitted(self, build: Callable[[], list[Json]], fixed_tokens: int = 0) -> list[Json]:
         """The prompt, after shortening the largest results, and then the history, until it fits."""
         limit = self._voice.model.context * PROMPT_SHARE * self._tightness - fixed_tokens
-        shares = {note: estimate_tokens(note.shown) for note in self._notebook.notes} if size(build()) > limit else {}
+        shares: dict[Note, int] = {}
         while size(messages := build()) > limit:
+            shares = shares or {note: estimate_tokens(note.shown) for note in self._notebook.notes}
             note = max(shares, key=shares.__getitem__, default=None)
             if note and shares[note] > 2 * LEAST_TOKENS:
                 shares[note] //= 3

@@ -93,13 +93,13 @@ class Chooser:
         return await self._menu.pick(tied, [], optional=False) if tied[1:] else next(iter(tied), None)
 
     async def _asked(self, offers: list[Offer], ranking: list[Match]) -> Offer | None:
+        shortlist = [match.offer for match in ranking[:FEW] if match.score]
         if len(offers) <= FEW:
-            return await self._menu.pick_as_trained(offers) if offers else None
+            return await self._menu.pick_as_trained(shortlist or offers) if offers else None
         if not (
             self._brief.asks_for_a_change or await self._menu.needs_a_lookup(self._brief.english or self._brief.subject)
         ):
             return None
-        shortlist = [match.offer for match in ranking[:FEW] if match.score]
         return await self._menu.pick(
             shortlist or offers, [offer for offer in offers if shortlist and offer not in shortlist]
         )

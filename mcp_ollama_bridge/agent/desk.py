@@ -31,8 +31,8 @@ class Desk:
         await self.budget.show_new()
 
     def images(self, notes: list[Note]) -> Json:
-        images = [image for note in notes for image in note.images]
-        return {"images": images} if images and "vision" in self.voice.model.capabilities else {}
+        sees = "vision" in self.voice.model.capabilities
+        return {"images": images} if sees and (images := [i for note in notes for i in note.images]) else {}
 
 
 class Strategy(Protocol):

@@ -19,7 +19,7 @@ FIND_TOOLS = {"type": "object", "properties": {"need": {"type": "string"}}, "req
 class Native:
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
-        self._shown: list[Offer] = []
+        self._shown: set[Offer] = set()
         self._tokens = 0
 
     async def next_move(self) -> list[Call] | Answer:
@@ -60,12 +60,13 @@ class Native:
         offers = self._desk.actions.offers
         if not self._shown:
             room = self._desk.voice.model.context * TOOLS_SHARE
-            if sum(offer.tokens for offer in offers) > room:
+            if sum(offer.tokens for offer in offers) <= room:
+                self._shown.update(offers)
+            else:
                 description = "Find more tools than those shown, by what you need to do."
                 offers.append(Offer("find_tools", description, FIND_TOOLS, handler=self._find_tools))
-            for offer, _ in sorted(ranked(offers, terms(self._desk.notebook.question)), key=lambda p: bool(p[0].tool)):
-                if (room := room - offer.tokens) >= 0 or not offer.tool:
-                    self._shown.append(offer)
+                best = [offer for offer, _ in ranked(offers, terms(self._desk.notebook.question[:4000]))]
+                self._shown.update(o for o in best if not o.tool or (room := room - o.tokens) >= 0)
         shown = [offer for offer in offers if offer in self._shown]
         self._tokens = sum(offer.tokens for offer in shown)
         return {"tools": [offer.definition for offer in shown]} if shown else {}
@@ -73,7 +74,7 @@ class Native:
     async def _find_tools(self, need: str) -> str:
         hidden = [offer for offer in self._desk.actions.offers if offer not in self._shown]
         found = [offer for offer, score in ranked(hidden, terms(need))[:5] if score]
-        self._shown += found
+        self._shown.update(found)
         if found:
             return f"You can now call: {', '.join(offer.name for offer in found)}"
         return f"Nothing matches. Ask again by one of these names: {', '.join(offer.name for offer in hidden)}"

@@ -1,6 +1,5 @@
 """What a run knows. Each strategy writes its prompt from this, so a run can change model without repeating a call."""
 
-import json
 from dataclasses import dataclass, field
 
 from mcp_ollama_bridge.agent.document import Document
@@ -31,6 +30,7 @@ class Note:
     @property
     def empty(self) -> bool:
         return self.shown.strip() in ("[]", "{}")
+
     step: Step | None = None
 
 
@@ -52,7 +52,7 @@ class Notebook:
     def earlier(self, call: Call) -> Note | None:
         """The same call, if nothing was written since."""
         for note in reversed(self.notes):
-            if key(note.call) == key(call):
+            if note.call == call:
                 return note
             if note.wrote:
                 return None
@@ -63,7 +63,3 @@ class Notebook:
         fruitless = [not any(note.ok and not note.repeat for note in turn) for turn in self.turns[-FAILURES_ALLOWED:]]
         repeats = [all(note.repeat for note in turn) for turn in self.turns[-REPEATS_ALLOWED:]]
         return sum(fruitless) == FAILURES_ALLOWED or sum(repeats) == REPEATS_ALLOWED
-
-
-def key(call: Call) -> str:
-    return json.dumps([call.name, call.arguments], sort_keys=True)

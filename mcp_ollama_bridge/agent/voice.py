@@ -6,6 +6,8 @@ import time
 from collections.abc import AsyncIterator
 from typing import Any
 
+from pydantic_core import to_json
+
 from mcp_ollama_bridge.agent.rescue import loose_json
 from mcp_ollama_bridge.agent.types import Event, Json, Record
 from mcp_ollama_bridge.ollama.errors import BadTurn, FormatRejected, OllamaError, Stalled, Unreachable
@@ -17,10 +19,9 @@ STAGES = {"load_duration": "model_load", "prompt_eval_duration": "prefill", "eva
 
 
 def size(messages: list[Json]) -> int:
-    return sum(
-        5 + estimate_tokens(m["content"] + json.dumps(m.get("tool_calls", ""))) + 800 * len(m.get("images", ()))
-        for m in messages
-    )
+    calls = [call["function"] for message in messages for call in message.get("tool_calls", ())]
+    text = "".join(message["content"] for message in messages) + to_json(calls).decode()
+    return estimate_tokens(text) + sum(5 + 800 * len(message.get("images", ())) for message in messages)
 
 
 class Voice:

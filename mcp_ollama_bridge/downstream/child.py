@@ -18,11 +18,13 @@ from mcp_ollama_bridge.downstream.programs import environment, find_program
 from mcp_ollama_bridge.downstream.sandbox import sandboxed
 from mcp_ollama_bridge.telemetry.logs import log
 
+HEAD_START_SECONDS = 0.05  # for the handshake, which starting processes would crowd out
 GRACE_SECONDS = 0.7  # for each of EOF and SIGTERM; IDEs give the bridge itself about two seconds
 
 
 @asynccontextmanager
 async def child(name: str, server: ServerSettings, stderr_tail: deque[str]) -> AsyncIterator[tuple[Pipe, Pipe]]:
+    await asyncio.sleep(HEAD_START_SECONDS)
     env = environment(server)
     command = [find_program(server.command or "", env["PATH"]), *server.args]
     if server.sandbox:

@@ -1,45 +1,37 @@
 """MCP messages over a pair of pipes, one JSON line each, with no thread or task in between."""
 
 import asyncio
+from abc import ABC, abstractmethod
 from typing import Self
 
 import anyio
 from mcp.shared.message import SessionMessage
-from mcp.types import jsonrpc_message_adapter
+from mcp.types import JSONRPCMessage, jsonrpc_message_adapter
+from pydantic_core import from_json
 
 MAX_MESSAGE_BYTES = 128 * 2**20
 
 
-class Pipe:
-    """Serves the SDK as both its read stream and its write stream. The owner closes the pipes."""
+def decode(data: bytes) -> JSONRPCMessage:
+    # In two steps, because `validate_json` copies a large result once for each member of the union.
+    return jsonrpc_message_adapter.validate_python(from_json(data), by_name=False)
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
 
-    async def receive(self) -> SessionMessage | Exception:
-        try:
-            line = await self._reader.readline()
-        except (OSError, ValueError):  # ValueError: a line past the limit, after which nothing can be trusted
-            raise anyio.EndOfStream from None
-        if not line:
-            raise anyio.EndOfStream
-        try:
-            return SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False))
-        except ValueError as error:
-            return error
+def encode(message: JSONRPCMessage) -> bytes:
+    return message.__pydantic_serializer__.to_json(message, by_alias=True, exclude_unset=True)
 
-    async def send(self, item: SessionMessage, /) -> None:
-        if self._writer.is_closing():
-            raise anyio.BrokenResourceError
-        message = item.message
-        self._writer.write(message.__pydantic_serializer__.to_json(message, by_alias=True, exclude_unset=True) + b"\n")
-        try:
-            await self._writer.drain()
-        except OSError:
-            raise anyio.BrokenResourceError from None
+
+class Channel(ABC):
+    """Serves the SDK as both its read stream and its write stream. Closing is up to the owner."""
+
+    @abstractmethod
+    async def receive(self) -> SessionMessage | Exception: ...
+
+    @abstractmethod
+    async def send(self, item: SessionMessage, /) -> None: ...
 
     async def aclose(self) -> None:
-        pass
+        return
 
     def __aiter__(self) -> Self:
         return self
@@ -54,4 +46,30 @@ class Pipe:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        pass
+        return
+
+
+class Pipe(Channel):
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+
+    async def receive(self) -> SessionMessage | Exception:
+        try:
+            line = await self._reader.readline()
+        except (OSError, ValueError):  # ValueError: a line past the limit, after which nothing can be trusted
+            raise anyio.EndOfStream from None
+        if not line:
+            raise anyio.EndOfStream
+        try:
+            return SessionMessage(decode(line))
+        except ValueError as error:
+            return error
+
+    async def send(self, item: SessionMessage, /) -> None:
+        if self._writer.is_closing():
+            raise anyio.BrokenResourceError
+        self._writer.write(encode(item.message) + b"\n")
+        try:
+            await self._writer.drain()
+        except OSError:
+            raise anyio.BrokenResourceError from None

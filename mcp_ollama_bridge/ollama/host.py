@@ -11,6 +11,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from pydantic_core import to_json
+
 from mcp_ollama_bridge.config.hosts import is_loopback
 from mcp_ollama_bridge.ollama import errors
 from mcp_ollama_bridge.telemetry.masking import mask_text
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     import httpx
 
 Json = dict[str, Any]
+JSON = {"Content-Type": "application/json"}
 SILENCE_SECONDS = 120
 REST_SECONDS = 30
 
@@ -71,7 +74,7 @@ class Host:
 
     async def stream(self, path: str, body: Json) -> AsyncGenerator[Json, None]:
         with self._translated():
-            async with self._http.stream("POST", path, json=body) as response:
+            async with self._http.stream("POST", path, content=to_json(body), headers=JSON) as response:
                 if response.status_code != 200:
                     self._check(response.status_code, (await response.aread()).decode(errors="replace"), body)
                 pending = b""

@@ -8,13 +8,13 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 import uvicorn
-from mcp.server.sse import SseServerTransport
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import RequestBodyLimitMiddleware
+from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from sse_starlette.sse import AppStatus
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -29,21 +29,25 @@ from mcp_ollama_bridge.server.guard import Guard
 from mcp_ollama_bridge.server.handlers import BridgeServer
 from mcp_ollama_bridge.server.prometheus import Prometheus
 from mcp_ollama_bridge.server.rest import rest
+from mcp_ollama_bridge.server.sessions import Sessions
 from mcp_ollama_bridge.server.signals import stop_signal
+from mcp_ollama_bridge.server.sse import Sse
 from mcp_ollama_bridge.telemetry.logs import log
 
 DRAIN_SECONDS = 20
 
 
 def application(
-    bridge: Bridge, server: BridgeServer, sessions: StreamableHTTPSessionManager, metrics: Prometheus
+    bridge: Bridge, server: BridgeServer, modern: StreamableHTTPSessionManager, sessions: Sessions, metrics: Prometheus
 ) -> ASGIApp:
     settings = bridge.settings.http
-    sse = SseServerTransport("/messages/", max_request_body_size=settings.max_body_bytes)
+    sse = Sse(server)
+    legacy = RequestBodyLimitMiddleware(sessions, settings.max_body_bytes)
 
-    async def open_sse(scope: Scope, receive: Receive, send: Send) -> None:
-        async with sse.connect_sse(scope, receive, send) as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+    async def streamable(scope: Scope, receive: Receive, send: Send) -> None:
+        version = dict(scope["headers"]).get(b"mcp-protocol-version")
+        is_legacy = version is None or version.decode("latin-1") in HANDSHAKE_PROTOCOL_VERSIONS
+        await (legacy if is_legacy else modern.handle_request)(scope, receive, send)
 
     async def live(_: Request) -> Response:
         return JSONResponse({"status": "ok"})
@@ -64,14 +68,14 @@ def application(
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     tools: dict[str, type[Ask | Wait | Approve]] = {"ask": Ask, "wait": Wait, "approve": Approve}
-    routes = [Route(f"/api/{name}", partial(rest, bridge, kind), methods=["POST"]) for name, kind in tools.items()]
+    routes = [Route("/messages/", sse.post, methods=["POST"]), Route("/sse", sse.open)]
+    routes += [Route(f"/api/{name}", partial(rest, bridge, kind), methods=["POST"]) for name, kind in tools.items()]
     routes += [Route("/healthz", live), Route("/readyz", ready), Route("/metrics", measured)]
     plain = RequestBodyLimitMiddleware(Router(routes), settings.max_body_bytes)
-    mcp: dict[str, ASGIApp] = {"/mcp": sessions.handle_request, "/messages": sse.handle_post_message}
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        path = scope["path"].rstrip("/")
-        await (open_sse if (path, scope["method"]) == ("/sse", "GET") else mcp.get(path, plain))(scope, receive, send)
+        with suppress(ClientDisconnect):
+            await (streamable if scope["path"].rstrip("/") == "/mcp" else plain)(scope, receive, send)
 
     guarded = Guard(route, settings, metrics)
     if not settings.allowed_origins:
@@ -106,20 +110,23 @@ async def serve_http(config: Config) -> None:
             bridge.use_workspace(config.settings.workspace)
             bridge.warm_up()
             server = BridgeServer(bridge, sole_client=False)
-            sessions = StreamableHTTPSessionManager(server, max_request_body_size=settings.max_body_bytes)
+            sessions = Sessions(server)
+            modern = StreamableHTTPSessionManager(server, max_request_body_size=settings.max_body_bytes)
+            app = application(bridge, server, modern, sessions, metrics)
             web = _Uvicorn(
                 uvicorn.Config(
-                    application(bridge, server, sessions, metrics), interface="asgi3", lifespan="off", ws="none",
+                    app, interface="asgi3", lifespan="off", ws="none",
                     log_config=None, access_log=False, proxy_headers=False, server_header=False,
                     timeout_keep_alive=75, timeout_graceful_shutdown=2,
                 )
             )  # fmt: skip
-            async with sessions.run():
+            async with modern.run():
                 serving = asyncio.create_task(web.serve([listener]))
                 serving.add_done_callback(lambda _: stop.set())
                 log(logging.INFO, "listening", url=f"http://{settings.host}:{listener.getsockname()[1]}/mcp")
                 await stop.wait()
                 await _drain(bridge, server, stop)
+                await sessions.end_idle(0)
                 web.should_exit = AppStatus.should_exit = True
                 await serving
 

@@ -60,13 +60,13 @@ class Folder:
             raise WorkspaceError(f"{path} holds a private key, so the workspace tools do not open it.")
         return data
 
-    def files(self) -> list[str]:
+    def files(self, glob: str = "") -> list[str]:
         """Relative paths, without git-ignored files and secrets."""
         try:
             found = self.git("ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")[:-1]
         except WorkspaceError:
             found = []
-        return sorted({path for path in found or self._walk() if not is_secret(path)})
+        return sorted({path for path in matching(found or self._walk(), glob) if not is_secret(path)})
 
     def git(self, *args: str) -> str:
         try:
@@ -108,6 +108,9 @@ def matching(paths: list[str], glob: str) -> list[str]:
     glob = glob.replace("\\", "/").strip()
     if glob in ("", ".", "./"):
         return paths
+    # Most paths fail on the glob's longest plain part, which is far cheaper to test.
+    plain = "" if "[" in glob else max(re.split(r"[*?/]", glob), key=len).strip(".")
+    paths = [path for path in paths if plain in path]
     try:
         return [str(path) for path in GitIgnoreSpec.from_lines([re.sub(r"^\./", "/", glob)]).match_files(paths)]
     except ValueError:

@@ -14,7 +14,6 @@ from mcp_ollama_bridge.workspace.folder import (
     WorkspaceError,
     holds_private_key,
     is_secret,
-    matching,
 )
 from mcp_ollama_bridge.workspace.serve import serve
 
@@ -59,8 +58,7 @@ class Reader:
 
     def find_files(self, glob: str) -> str:
         """Find files by name or extension, with a glob such as *.py."""
-        files = self._folder.files()
-        found = matching(files, glob) or [path for path in files if glob.lower() in path.lower()]
+        found = self._folder.files(glob) or [path for path in self._folder.files() if glob.lower() in path.lower()]
         return _lines(found, MAX_LISTED, "No matches found.")
 
     def search_text(self, text: str, glob: str = "") -> str:
@@ -69,7 +67,7 @@ class Reader:
             raise WorkspaceError("Give the text to search for.")
         needles = {form.encode().lower() for form in (text, text.lower(), text.capitalize(), text.upper())}
         hits: list[str] = []
-        for path in matching(self._folder.files(), glob):
+        for path in self._folder.files(glob):
             hits += self._hits(path, needles)
             if len(hits) > MAX_HITS:
                 return "\n".join([*hits[:MAX_HITS], "(there are more; narrow the search)"])
