@@ -31,7 +31,7 @@ SWITCHES = {
     "line-wise edits": patch.object(filling.Filler, "_edit", AsyncMock(return_value=None)),
     "line numbers": patch.object(page, "_ABOUT_LINES", re.compile("(?!)")),
     "latest means one": patch.object(brief.Brief, "wants_the_latest", False),
-    "closing cue": patch.object(constrained.Constrained, "_cue", lambda _: ""),
+    "closing cue": patch.object(constrained, "AFTER_A_WRITE", ""),
 }
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ _CHANGE = re.compile(
     r"|save|set|stage|store|update|write)\b",
     re.IGNORECASE,
 )
+_REFERS_BACK = re.compile(r"^\W*(and|now|also)\b|\b(it|its|that|there|same)\b", re.IGNORECASE)
 _QUESTION = re.compile(r"\W*(what|which|who|when|where|why|how|is|are|does|did|was|were)\b", re.IGNORECASE)
 
 
@@ -33,12 +34,15 @@ class Brief:
         """A translation, once one was needed."""
 
     async def read(self) -> None:
-        text = self._desk.notebook.question
+        text, history = self._desk.notebook.question, self._desk.notebook.history
         for offer in self._desk.actions.offers:
             for command in offer.commands:  # a script that is to be run is not a file to read or change
                 text = text.replace(command, " ")
         found, self.missing = await asyncio.to_thread(self._desk.places.named_in, text)
         self.paths = list(found)
+        if not found and not self.missing and _REFERS_BACK.search(text):
+            earlier = (self._desk.places.named_in(m["content"])[0] for m in history[::-1][:6] if m["role"] == "user")
+            self.paths = list(await asyncio.to_thread(next, filter(None, earlier), {}))
         for spelling in [*found.values(), *self.missing]:
             self.subject = self.subject.replace(spelling, " ")
 

@@ -99,6 +99,14 @@ class Budget:
     def tighten(self) -> None:
         """Ollama found the prompt too long, so the estimate runs low for this text."""
         self._tightness *= 0.7
+        if self._tightness < 0.1:
+            raise self._too_long()
+
+    def _too_long(self) -> Incomplete:
+        return Incomplete(
+            f"The request does not fit the model's context of {self._voice.model.context} tokens. Put long text in a "
+            "file and pass it in `files`, pass fewer files, narrow `tools`, or raise num_ctx."
+        )
 
     async def fitted(self, build: Callable[[], list[Json]], fixed_tokens: int = 0) -> list[Json]:
         """The prompt, after shortening the largest results, and then the history, until it fits."""
@@ -115,11 +123,7 @@ class Budget:
                 del self._notebook.history[:2]
                 self._record.warn("The oldest turns of the conversation did not fit the context and were left out.")
             else:
-                context = self._voice.model.context
-                raise Incomplete(
-                    f"The request does not fit the model's context of {context} tokens. Put long text in a file and "
-                    "pass it in `files`, pass fewer files, narrow `tools`, or raise num_ctx."
-                )
+                raise self._too_long()
         return messages
 
     def report_unread(self) -> None:

@@ -12,7 +12,7 @@ from mcp_ollama_bridge.agent.types import Call
 
 FEW = 5
 NEAR_ENOUGH, TIED = 0.6, 0.95
-MOVING = {"renam": "mov"}
+WHOLE_FILE = {"mov": "mov", "renam": "mov", "delet": "delet", "remov": "delet", "commit": "commit", "stag": "add"}
 
 
 class Chooser:
@@ -69,10 +69,11 @@ class Chooser:
         if brief.missing or any(not places.is_folder(path) for path in brief.paths):
             editing = [] if brief.missing else [o for o in offers if o.path_keys and replacement_keys(o.schema)]
             writing = [offer for offer in offers if offer.path_keys and "content" in offer.parameters]
-            # "Move a.txt" or "commit a.txt" is neither.
-            verbs = {MOVING.get(term, term) for term in brief.terms[:1]} & {"mov", "delet", "commit"}
-            if fitting := [o for o in offers if verbs & o.name_terms] or editing or writing:
-                return matches(fitting, brief.terms, {})[0].offer
+            # "Delete a.txt" is about the file as a whole, and "delete the title in a.txt" is an edit.
+            said = [term for term in brief.terms if term not in ("fil", "folder")]
+            verb = WHOLE_FILE.get(said[0]) if len(said) == 1 or said[:1] == ["commit"] else None
+            fitting = [offer for offer in offers if verb in offer.name_terms] if verb else editing or writing
+            return matches(fitting, brief.terms, {})[0].offer if fitting else None
         found = await self._databases.tool_for(offers, brief.terms, changing=True)
         return found or await self._decided(matches(offers, brief.terms, {})) or await self._asked(offers, [])
 

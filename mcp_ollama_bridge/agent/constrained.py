@@ -12,6 +12,8 @@ from mcp_ollama_bridge.agent.structured import structured_answer
 from mcp_ollama_bridge.agent.types import Answer, Call, Incomplete
 from mcp_ollama_bridge.ollama.errors import BadTurn
 
+AFTER_A_WRITE = "That is done. Say in a few words what was done."
+
 
 class Constrained:
     def __init__(self, desk: Desk) -> None:
@@ -38,20 +40,16 @@ class Constrained:
         if desk.output_schema is not None:
             lead = f"Your answer was: {draft}\n\n" if draft else ""
             return await structured_answer(desk, lambda text: page.messages(lead + text), desk.output_schema)
-        messages = await page.fitted(self._cue() if desk.voice.model.small else "")
+        facts = desk.notebook.facts if desk.voice.model.small else []
+        if facts and all(note.empty for note in facts):  # asked to say so, a small model makes up a value
+            return Answer(f"There is no match: {facts[-1].title} returned nothing.")
+        messages = await page.fitted(AFTER_A_WRITE if any(note.wrote for note in facts) else "")
         reply = await desk.voice.chat(messages, aloud=True, options=page.options)
         if not reply.text.strip():
             raise BadTurn("The model gave an empty answer.")
         if reply.cut_off:
             raise Incomplete.cut_off(reply.text)
         return Answer(reply.text.strip())
-
-    def _cue(self) -> str:
-        """Without one, a small model meets a write with the content again, and an empty result with a guess."""
-        facts = self._desk.notebook.facts
-        if any(note.wrote for note in facts):
-            return "That is done. Say in a few words what was done."
-        return "Tell the user that no such record exists." if facts and facts[-1].empty else ""
 
     def retry(self) -> None:
         self._page.retries += 1

@@ -29,7 +29,7 @@ class Note:
 
     @property
     def empty(self) -> bool:
-        return self.shown.strip() in ("[]", "{}")
+        return not self.wrote and self.title.partition(" ")[0] in self.call.name and self.shown.strip() == "[]"
 
     step: Step | None = None
 

@@ -38,11 +38,10 @@ class Page:
 
     def _shown(self, note: Note) -> str:
         text = note.shown.strip()
-        if note.empty:
-            text = "Nothing was found."
-        elif "branch" in note.call.name and re.search(r"\bbranch\b", self._desk.notebook.question):
+        if "branch" in note.call.name and re.search(r"\bbranch\b", self._desk.notebook.question):
             text = re.sub(r"(?m)^\* (.*)", r"\1 (the current branch)", text)
         elif self._counts_lines and note.shown == note.document.text and self._desk.places.exists(note.title):
             text = "\n".join(f"Line {number}: {line}" for number, line in enumerate(note.shown.splitlines(), 1) if line)
-        title = f"Result of {note.title}" if note.title.partition(" ")[0] in note.call.name else note.title
-        return f"{title}:\n```\n{text}\n```\n\n"
+        # Shown a query or a glob, a small model explains it instead of answering.
+        plain = self._desk.voice.model.small and note.ok and re.search(r"\*|SELECT ", note.title)
+        return f"{'Found in the project' if plain else note.title}:\n```\n{text}\n```\n\n"

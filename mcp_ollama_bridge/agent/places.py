@@ -12,6 +12,7 @@ _CANDIDATE = re.compile(r"[`\"'“「]([^`\"'”」\n]{1,200})[`\"'”」]|([\w.
 _ASCII_PATH = re.compile(r"[A-Za-z0-9_./~@+-]+")
 _PATH_SHAPE = re.compile(r"(?:[\w.~-]*/)*[\w-]{2,}(?:\.[\w-]+)*\.[A-Za-z][A-Za-z0-9]{0,4}")
 _FOLDER_WORD = r"(?:folder|directory|dir\b|目录|文件夹)"
+ENDINGS = {"txt", "md", "json", "yaml", "yml", "toml", "ini", "csv", "html", "css", "py", "js", "ts", "sh", "sql"}
 LONGEST_SCANNED = 20_000
 
 
@@ -67,8 +68,13 @@ class Places:
                     break
             else:
                 shaped = [spelling for spelling in spellings[::-1] if _PATH_SHAPE.fullmatch(spelling)]
-                missing += shaped[:1]
+                missing += filter(self._could_be_a_file, shaped[:1])
         return found, missing
+
+    def _could_be_a_file(self, spelling: str) -> bool:
+        """`db.example.com` and `self.name` have the shape too."""
+        ending = spelling.rpartition(".")[2].lower()
+        return "/" in spelling or ending in ENDINGS or any(name.endswith(f".{ending}") for name in self._by_name)
 
     def _resolve(self, spelling: str, text: str) -> str | None:
         path = self.relative(spelling.replace("\\", "/")).rstrip("/")

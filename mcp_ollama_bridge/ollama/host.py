@@ -143,7 +143,7 @@ class Host:
             raise errors.Unreachable(
                 f"Ollama at {self.name} answered {status}. Check OLLAMA_API_KEY and the host name."
             )
-        if re.search(r"exceeds? the (available )?context|exceed_context_size|longer than the context", message):
+        if re.search(r"(exceeds?|longer than) the [\w' ]*context|exceed_context_size", message):
             raise errors.ContextOverflow(f"The input does not fit the context of {model}. Pass less, or raise num_ctx.")
         if "format" in (body or {}) and re.search("format|grammar|schema", message):
             raise errors.FormatRejected(f"Ollama rejected the schema: {short}")
