@@ -52,7 +52,9 @@ class Brief:
         foreign = not STOP_WORDS.intersection(word for word in words if len(word) > 1)
         if self.english is None and foreign and (len(words) > 3 or not self.subject.isascii()):
             task = f"Translate into English: {self._desk.notebook.question[:500]}"
-            reply = await self._desk.voice.chat([{"role": "user", "content": task}], options={"num_predict": 100})
+            reply = await self._desk.voice.chat(
+                [{"role": "user", "content": task}], options=self._desk.voice.model.at_most(100)
+            )
             self.english = re.sub(r"^[^\n]*(translat|English)[^\n]*?:\s*", "", reply.text).strip(' \n"')
 
     @property
@@ -74,7 +76,7 @@ class Brief:
     @property
     def implied_terms(self) -> list[str]:
         asked = [term for start, term in IMPLIED.items() if (self.english or self.subject).lower().startswith(start)]
-        return asked + terms("search find glob pattern" if self.globs else "search text" if self.literals else "")
+        return asked + terms("search text" if self.literals else "")
 
     @property
     def wants_the_latest(self) -> bool:
@@ -90,7 +92,9 @@ class Brief:
         return self.paths or self._files_like_the_request
 
     def has_paths_for(self, offer: Offer) -> bool:
-        """Left without any, a small model invents one."""
+        """Left without any path or glob, a small model invents one."""
+        if offer.takes_a_glob:
+            return bool(self.globs or self.literals or self.missing or re.search(r"\b(named|called)\b", self.subject))
         needs_one = self._desk.places.root and set(offer.path_keys) & set(offer.required)
         return not needs_one or bool(self.paths_for(offer))
 

@@ -82,6 +82,8 @@ class Chooser:
         known = f"{self._brief.subject} {self._desk.notebook.history}"
         offers = [offer for offer in offers if can_be_filled(offer, known) and self._brief.has_paths_for(offer)]
         query += self._brief.implied_terms
+        if self._brief.globs and (finder := next((offer for offer in offers if offer.takes_a_glob), None)):
+            return finder
         ranking = matches(offers, query, await probe(self._desk.actions, offers, query) if len(offers) > FEW else {})
         table_tool = await self._databases.tool_for(offers, query, changing=False)
         if table_tool and any(m.offer.server == table_tool.server or not m.convincing for m in ranking[:2]):

@@ -44,14 +44,10 @@ async def read_in_chunks(voice: Voice, record: Record, note: Note, question: str
             task = (
                 f"{chunk}\n\nThat is one part of a long text. Note briefly what it holds for this request: {question}"
             )
-            reply = await voice.chat([{"role": "user", "content": task}], options={"num_predict": _cap(voice)})
+            reply = await voice.chat([{"role": "user", "content": task}], options=model.at_most(NOTE_TOKENS))
             notes.append(f"Part {number}: {reply.text.strip()}")
             record.partial = "\n".join(notes)
         shorter = Document("\n".join(notes))
         if shorter.tokens <= room or shorter.tokens >= document.tokens:
             return f"Notes on the whole text:\n{shorter.text}"
         document = shorter
-
-
-def _cap(voice: Voice) -> int:
-    return NOTE_TOKENS * (10 if "thinking" in voice.model.capabilities else 1)

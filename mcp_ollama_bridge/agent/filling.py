@@ -107,7 +107,7 @@ class Filler:
         values: list[str] = []
         if key in offer.path_keys:
             values = self._brief.paths_for(offer)
-        elif key in ("pattern", "glob") and "fil" in offer.name_terms:
+        elif key in ("pattern", "glob") and offer.takes_a_glob:
             values = self._brief.globs
         elif key in ("text", "pattern") and offer.name_words & {"search", "grep"}:
             values = self._brief.literals

@@ -39,7 +39,7 @@ class Menu:
         request = {"role": "user", "content": self._desk.notebook.question}
         messages = await self._desk.budget.fitted(lambda: [*self._desk.notebook.history, request])
         reply = await self._desk.voice.chat(
-            messages, options={"num_predict": 120}, tools=[o.definition for o in offers]
+            messages, options=self._desk.voice.model.at_most(120), tools=[o.definition for o in offers]
         )
         names = [call["function"]["name"] for call in reply.calls] or [c.name for c in calls_in(reply.text, bool, [])]
         return next((offer for offer in offers if offer.name in names), None)

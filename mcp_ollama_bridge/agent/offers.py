@@ -74,6 +74,10 @@ class Offer:
     def headline_terms(self) -> set[str]:
         return self.name_terms | set(terms(self.summary))
 
+    @property
+    def takes_a_glob(self) -> bool:
+        return bool(self.tool and "fil" in self.name_terms and {"pattern", "glob"}.intersection(self.required))
+
     @cached_property
     def commands(self) -> list[str]:
         """What it may run, if that is a closed list."""

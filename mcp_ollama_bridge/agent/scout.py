@@ -19,6 +19,8 @@ ABOUT_CONTENT = set(terms("line content contain text inside"))
 class Scout:
     def __init__(self, desk: Desk, brief: Brief) -> None:
         self._desk, self._brief = desk, brief
+        self.finding = ""
+        """The half of a two-part request that is settled. A small model answers only one."""
 
     async def open_named(self) -> None:
         """Read the files and list the folders that the request names."""
@@ -66,6 +68,7 @@ class Scout:
                 return
             for note in latest:
                 note.superseded = described or self._desk.places.is_folder(note.title)
+            self.finding = f"That file is {best[0].title}. Quote from it." if described else ""
             await self._desk.write_down(best)
 
     def _taking_a_path(self, verbs: set[str]) -> Offer | None:

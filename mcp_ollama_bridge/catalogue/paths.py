@@ -92,7 +92,7 @@ class PathGuard:
 
     def _check_stray(self, text: str, base: Path) -> None:
         """Under a name that says nothing, a value is refused if, taken as a path, it would lead outside."""
-        if "\n" in text or len(text) > 4096:
+        if "\n" in (text := text.strip()) or len(text) > 4096:
             return
         for word in {text, re.sub(r"^(-[\w-]+=|-\w(?=[/~.]))", "", text)}:
             if re.match(r"[/\\]|~[\w-]*(/|$)|[A-Za-z]:[/\\]|(?i:file:)", word) or ".." in re.split(r"[/\\]", word):

@@ -81,6 +81,8 @@ def load(file: Path | None = None, overrides: dict[Key, Any] | None = None) -> C
     merged: dict[str, Any] = {}
 
     def put(key: Key, value: Any, source: str, folder: Path) -> None:
+        if key == ("workspace",) and value in ("", "${workspaceFolder}"):
+            return  # an IDE with no folder open passes it on empty or unexpanded
         if key[0] != "mcp_servers":
             try:
                 value = expand(value, inferred_workspace(Path.cwd()), folder)

@@ -56,7 +56,7 @@ class Flights:
             if not suspects or any(flight.landed for flight in suspects):
                 break  # the asker may be the one that gave up
             if len({flight.caller.client for flight in suspects}) == 1:
-                self.askers.update(flight.name for flight in suspects)
+                self.askers.update([suspects[0].name] * (len(suspects) == 1))
                 return suspects[-1]
             await asyncio.sleep(0.01)
         self.askers.update(flight.name for flight in suspects)

@@ -96,7 +96,7 @@ class Link:
     ) -> Json:
         """Send a request for `caller`, putting the server's questions to them."""
         name = params.get("name") or params.get("uri")
-        if name in self._flights.askers:
+        if name in self._flights.askers and self._resident() is NOBODY:
             async with self._flights.turn:
                 return await self._fly(method, params, Flight(caller, name, seconds, asyncio.timeout(seconds)), schema)
         return await self._fly(method, params, Flight(caller, name, seconds, asyncio.timeout(seconds)), schema)

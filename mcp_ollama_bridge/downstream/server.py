@@ -73,7 +73,10 @@ class Downstream:
             try:
                 return await link.request(method, params, caller, seconds, schema)
             except TimedOut:
-                self._spawn(link, self._restart_if_hung(lane, link, seconds))
+                # A server may be too busy to answer a ping, and ending it in the middle of a write could lose data.
+                patience = min(seconds, 10) if repeatable else 10 * seconds
+                if (link, repeatable) not in self._background:
+                    self._spawn((link, repeatable), self._restart_if_hung(lane, link, patience))
                 raise
             except Disconnected as error:
                 lane.restart(link)
@@ -173,7 +176,7 @@ class Downstream:
             await asyncio.wait([task])
 
     async def _restart_if_hung(self, lane: Lane, link: Link, seconds: float) -> None:
-        if not await link.responsive(min(seconds, 10)):
+        if not await link.responsive(seconds):
             lane.restart(link)
 
     def _on_change(self, method: str, params: Json) -> None:

@@ -56,6 +56,10 @@ class Model:
     def small(self) -> bool:
         return self.billions < SMALL_BILLIONS
 
+    def at_most(self, tokens: int) -> Json:
+        """The options for a short reply. Thinking counts against the limit too."""
+        return {"num_predict": tokens + 3000 * ("thinking" in self.capabilities)}
+
     async def chat(
         self, messages: list[Json], tokens: int, on_text: Callable[[str], None] | None, options: Json, **extra: Any
     ) -> Reply:

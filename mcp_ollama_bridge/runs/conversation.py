@@ -37,8 +37,7 @@ class Conversation:
             share = voice.model.context // 2 // len(old)
             text = "\n".join([self.summary, *(f"{m['role']}: {_cut(m['content'], share)}" for m in old)])
             task = f"{text}\n\nSummarise this conversation briefly. Keep every name, number, path and decision."
-            cap = 3000 if "thinking" in voice.model.capabilities else 300
-            reply = await voice.chat([{"role": "user", "content": task}], options={"num_predict": cap})
+            reply = await voice.chat([{"role": "user", "content": task}], options=voice.model.at_most(300))
             self.summary = reply.text.strip() or _cut(text, 1000)
             self.messages = [message for message in self.messages if not any(message is gone for gone in old)]
 

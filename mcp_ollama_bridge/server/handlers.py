@@ -24,6 +24,7 @@ from mcp_ollama_bridge.catalogue.names import OWN_TOOLS
 from mcp_ollama_bridge.config.load import inferred_workspace
 from mcp_ollama_bridge.downstream.caller import Json
 from mcp_ollama_bridge.downstream.errors import DownstreamError
+from mcp_ollama_bridge.downstream.link import NOBODY
 from mcp_ollama_bridge.downstream.listings import METHODS, capability
 from mcp_ollama_bridge.server.changes import Changes
 from mcp_ollama_bridge.server.delegation import delegate
@@ -77,7 +78,8 @@ class BridgeServer(Server[Any]):
             }
             params |= {"_meta": meta} if meta else {}
         params.pop("task", None)
-        if self._sole_client and peer.modern and not self._bridge.catalogue.complete.is_set():
+        catalogue = self._bridge.catalogue
+        if self._sole_client and not catalogue.complete.is_set() and catalogue.audience.resident is NOBODY:
             self._bridge.use_workspace(inferred_workspace(Path.cwd()))
         self.calls_under_way += 1
         try:

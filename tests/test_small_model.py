@@ -1,0 +1,111 @@
+"""What the bridge does in a small model's place. The model is scripted, so that what it is shown can be checked."""
+
+import json
+
+import pytest
+
+from mcp_ollama_bridge.agent.edits import in_the_old_style
+from mcp_ollama_bridge.agent.invention import as_written, choices_named, is_made_up
+from mcp_ollama_bridge.config.settings import ServerSettings
+from mcp_ollama_bridge.evaluation.project import Project
+from mcp_ollama_bridge.evaluation.tasks import tasks
+from mcp_ollama_bridge.evaluation.tools import database, editor
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def project(bridge, ollama):
+    ollama.models["big:latest"]["size"] = "1.7B"
+    return Project(bridge.workspace, seed=5)
+
+
+@pytest.fixture
+def small(opened, project, ollama):
+    async def ask(prompt, *turns, **arguments):
+        ollama.script(*turns)
+        async with opened() as core:
+            for server in (editor(project.root), database(project.root)):
+                core.add_built_in(server, ServerSettings(command="built-in", expose="agent"))
+            result = await core.ask(prompt, decide="once", **arguments)
+        return [(step["tool"].partition("__")[2], *step["arguments"].values()) for step in result["steps"]], result
+
+    return ask
+
+
+async def test_named_files_are_read_and_leads_followed_before_the_first_turn(small, project, ollama):
+    project.write("docs/keys.md", "See .env or notes/doors.txt for the code.\n")
+    project.write("notes/doors.txt", "The garage opens with 1234\n")
+    project.write(".env", "garage=9999\n")
+    steps, _ = await small("According to keys.md, what opens the garage?")
+    assert steps == [("read_file", "docs/keys.md"), ("read_file", "notes/doors.txt")]
+    [request] = ollama.requests
+    assert "1234" in str(request)
+    assert "9999" not in str(request)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "turns", "step"),
+    [
+        ("Is anything untracked?", [], ("git_status",)),
+        ("Who is behind the newest commit?", [], ("git_log", 1)),
+        ("Are there any CSV files?", [], ("find_files", "**/*.csv")),
+        ("Where is plan_route used?", [], ("search_text", "plan_route")),
+        ("有没有未跟踪的东西？", ["Is anything untracked?"], ("git_status",)),
+    ],
+)
+async def test_a_convincing_match_needs_no_choice_by_the_model(small, ollama, prompt, turns, step):
+    ollama.otherwise = lambda request: "{}" if "format" in request else "Done."
+    assert (await small(prompt, *turns))[0] == [step]
+    assert not [request for request in ollama.requests if "enum" in request.get("format", {})]
+
+
+async def test_with_no_signal_the_whole_catalogue_is_offered_or_no_tool_used(small, ollama):
+    assert (await small("Recite a sonnet.", '"general knowledge"'))[0] == []
+    steps, _ = await small("Anything odd in my stuff?", '"git_status"')
+    assert steps == [("git_status",)]
+    assert {"git_log", "list_tables", "none"} <= set(ollama.requests[0]["format"]["enum"])
+
+
+async def test_a_query_is_written_from_the_schema_and_retried_once(small, ollama):
+    queries = [
+        json.dumps({"query": f"SELECT {column} FROM products WHERE price > 999"}) for column in ("cost", "price")
+    ]
+    steps, result = await small("Which products are over 999?", *queries)
+    assert [name for name, _ in steps] == ["read_query", "read_query"]
+    assert "Table products(name, price)" in str(ollama.requests[0])
+    assert "no such column: cost" in str(ollama.requests[1])
+    assert result["answer"].startswith("There is no match")
+
+
+async def test_an_edit_changes_one_line_of_the_named_file(small, project):
+    before, line = project.read("config/settings.json"), f'"host": "{project.db_host}"'
+    edit = json.dumps({"old": line, "new": '"host": "db.example.com"'})
+    _, result = await small("Set the host in settings.json to db.example.com", edit, allow_writes=True)
+    assert project.read("config/settings.json") == before.replace(project.db_host, "db.example.com")
+    assert len(result["changes"]) == 1
+
+
+@pytest.mark.parametrize("prompt", ["What does README.md set?", "Summarise README.md", "Delete README.md"])
+async def test_permission_to_write_is_no_reason_to(small, project, prompt):
+    before = project.snapshot()
+    _, result = await small(prompt, allow_writes=True)
+    assert (project.snapshot(), result["warnings"]) == (before, ["Nothing was changed: no write ran."])
+
+
+def test_values_are_held_to_the_request():
+    assert in_the_old_style('"size": 4', "size:  12") == '"size": 12'
+    assert in_the_old_style("a = b", 'a = "b"') == 'a = "b"'
+    assert is_made_up("sha", "abc123", {}, "List the branches")
+    assert not is_made_up("city", "Oslo", {}, "Weather in Oslo")
+    assert as_written("Ada King Lovelace", {}, "Find King Lovelace's notes", set()) == ["King Lovelace"]
+    assert choices_named({"type": "string", "description": "Either 'local' or 'remote'."}, ["remot"]) == ["remote"]
+
+
+def test_the_suite_cannot_be_passed_by_doing_nothing_or_by_a_stray_write(project):
+    suite, before = tasks(project), project.snapshot()
+    assert (len(suite), sum(task.set_aside for task in suite)) == (45, 15)
+    assert not [task.kind for task in suite if task.passed("Done.", before, before)]
+    assert suite[0].passed(project.title, before, before)
+    project.write("stray.txt", "")
+    assert not suite[0].passed(project.title, before, project.snapshot())
