@@ -20,7 +20,7 @@ class Scout:
     def __init__(self, desk: Desk, brief: Brief) -> None:
         self._desk, self._brief = desk, brief
         self.finding = ""
-        """The half of a two-part request that is settled. A small model answers only one."""
+        """Where a lead ended, to be said once more: with two files in view, a small model loses track."""
 
     async def open_named(self) -> None:
         """Read the files and list the folders that the request names."""
@@ -68,8 +68,11 @@ class Scout:
                 return
             for note in latest:
                 note.superseded = described or self._desk.places.is_folder(note.title)
-            self.finding = f"That file is {best[0].title}. Quote from it." if described else ""
             await self._desk.write_down(best)
+            hits = [line.strip() for line in best[0].shown.splitlines() if any(occurs(t, line.lower()) for t in wanted)]
+            self.finding = f"That file is {best[0].title}. Quote from it." if described else ""
+            if not described and len(best) == len(hits) == 1:
+                self.finding = f'{best[0].title} says "{hits[0]}".'
 
     def _taking_a_path(self, verbs: set[str]) -> Offer | None:
         fitting = [
