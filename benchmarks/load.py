@@ -56,7 +56,7 @@ class Load:
         }
         bridge.settings["http"] = {"requestsPerMinute": 10**6}
         for name in SERVERS:
-            bridge.add(name, timeout=2, autoApprove=["write"])
+            bridge.add(name, timeout=1, autoApprove=["write"])
         self.process = psutil.Process(bridge.serve().pid)
         self.port, self.children = int(bridge.url.rpartition(":")[2]), set()
         self.counts, self.number, self.wires = Counter(), 0, []

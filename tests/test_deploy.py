@@ -73,7 +73,7 @@ async def test_both_transports_work_through_nginx(bridge, ollama):
     )
     scratch = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (bridge.folder / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}\n"
+        f"user root root; daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}\n"
         f"http {{ access_log off; {scratch} server {{ listen 127.0.0.1:{port};\n{snippet}}} }}"
     )
     bridge.processes.append(
