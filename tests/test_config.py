@@ -120,6 +120,20 @@ def test_other_programs_keys_and_near_misses(loaded):
     assert "allowedPaths" in config.broken["unsafe"]
 
 
+def test_pasted_and_half_typed_values(loaded):
+    servers = {
+        "open": {"command": "x", "allowedPaths": None},
+        "pasted": {"url": " http://h/mcp ", "headers": {"A": "Bearer\xa0t\n"}, "env": {"UNSET": None}},
+        "split": {"url": "http://h/mcp", "headers": {"A": "one\ntwo"}},
+    }
+    config = loaded({"mcpServers": servers}, overrides={("workspace",): "${workspaceFolder}"})
+    assert ("empty key" in config.broken["open"], config.settings.workspace) == (True, None)
+    pasted = resolve(config.settings.mcp_servers["pasted"], None, config.folder)
+    assert (pasted.url, pasted.headers, pasted.env) == ("http://h/mcp", {"A": "Bearer t"}, {})
+    with pytest.raises(ConfigError, match="header A"):
+        resolve(config.settings.mcp_servers["split"], None, config.folder)
+
+
 def test_yaml_keeps_what_was_typed(loaded):
     config = loaded(
         "mcpServers:\n  s:\n    command: x\n    args: [1.10, 007, on, 12:30, true, 3]\n    disabled: no\n", "c.yml"

@@ -29,6 +29,8 @@ class NearMiss:
     unsafe: bool
 
     def __str__(self) -> str:
+        if not self.meant:
+            return f'empty key "{".".join(self.where)}". Give it a value or remove it.'
         return f'unknown key "{".".join(self.where)}". Did you mean "{self.meant}"?'
 
 
@@ -58,6 +60,8 @@ def canonical(data: Any, model: type[BaseModel], misses: list[NearMiss], where: 
                 meant = names[close[0]]
                 misses.append(NearMiss((*where, key), model.model_fields[meant].alias or meant, meant in SAFETY))
             continue
+        if value is None and name in ("allowed_paths", "allowed_commands", "sandbox"):
+            misses.append(NearMiss((*where, key), "", unsafe=True))  # no limit, or nothing allowed?
         annotation = model.model_fields[name].annotation
         if inner := next(models_in(annotation), None):
             if get_origin(annotation) is dict and isinstance(value, dict):

@@ -28,6 +28,10 @@ def _split_commas(value: object) -> object:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
+def _without_nulls(value: object) -> object:
+    return {key: item for key, item in value.items() if item is not None} if isinstance(value, dict) else value
+
+
 def _transport(value: object) -> object:
     name = str(value).lower().replace("-", "").replace("_", "")
     return {"streamablehttp": "http", "local": "stdio"}.get(name, name)
@@ -79,7 +83,7 @@ class ServerSettings(Section):
     """The program of a stdio server."""
     args: list[Text] = []
     """Its arguments."""
-    env: dict[str, Text] = {}
+    env: Annotated[dict[str, Text], BeforeValidator(_without_nulls)] = {}
     """Its variables, beside PATH, HOME, locale, proxy and CA ones."""
     env_file: str | None = None
     """A dotenv file with more of them."""

@@ -58,6 +58,11 @@ def resolve(server: ServerSettings, workspace: Path | None, folder: Path) -> Ser
     data = server.model_dump()
     data |= expand({key: value for key, value in data.items() if key != "tools"}, workspace, folder)
     server = ServerSettings.model_validate(data)
+    server.command, server.url = server.command and server.command.strip(), server.url and server.url.strip()
+    server.headers = {name: value.replace("\xa0", " ").strip() for name, value in server.headers.items()}
+    for name, value in server.headers.items():
+        if not (value.isascii() and value.isprintable()):
+            raise ConfigError(f"the header {name} has a line break or a character outside ASCII. Retype it.")
     if server.env_file:
         from dotenv import dotenv_values
 
