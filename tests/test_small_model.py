@@ -44,6 +44,11 @@ async def test_named_files_are_read_and_leads_followed_before_the_first_turn(sma
     assert "9999" not in str(request)
 
 
+async def test_a_file_that_was_read_needs_no_other_tool(small):
+    steps, result = await small("What is the first line of README.md?")
+    assert (steps, result["status"]) == ([("read_file", "README.md")], "done")
+
+
 @pytest.mark.parametrize(
     ("prompt", "turns", "step"),
     [

@@ -6,7 +6,7 @@ from mcp_ollama_bridge.agent.edits import replacement_keys
 from mcp_ollama_bridge.agent.matching import Match, can_be_filled, matches, probe
 from mcp_ollama_bridge.agent.menu import DESCRIBED, Menu
 from mcp_ollama_bridge.agent.offers import Offer
-from mcp_ollama_bridge.agent.scout import Scout
+from mcp_ollama_bridge.agent.scout import ABOUT_CONTENT, Scout
 from mcp_ollama_bridge.agent.sql import Databases
 from mcp_ollama_bridge.agent.types import Call
 
@@ -49,7 +49,7 @@ class Chooser:
         if self._desk.wants_changes or not notes:
             await self._brief.translate()
         looked = any(note.ok for note in notes) or (notes and self._last is None)
-        if looked and (offer := self._follow_up(reading)):
+        if looked and notes[-1].ok and (offer := self._follow_up(reading)):
             return offer
         if self._brief.asks_for_a_change and (writing := [offer for offer in offers if offer.writes]):
             return await self._change(writing)
@@ -60,7 +60,7 @@ class Chooser:
         used = {note.call.name for note in self._desk.notebook.notes}
         ready = [o for o in offers if o.name not in used and (o.commands or set(o.required) <= set(o.path_keys))]
         ready = [offer for offer in ready if offer.commands or not self._brief.asks_for_a_change]
-        wanted = self._scout.open_terms()
+        wanted = [term for term in self._scout.open_terms() if term not in ABOUT_CONTENT]
         found = matches([offer for offer in ready if not offer.name_words & {"read", "list"}], wanted, {})[:1]
         return next((m.offer for m in found if m.convincing and m.offer.headline_terms.intersection(wanted)), None)
 

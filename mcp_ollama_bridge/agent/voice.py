@@ -75,7 +75,7 @@ class Voice:
             record.partial = ""
         self._trace("prompt", {"model": self.model.name, "messages": messages, **extra})
         try:
-            reply = await self.model.chat(messages, size(messages), say if aloud else None, options or {}, **extra)
+            reply = await self.model.chat(messages, say if aloud else None, options or {}, **extra)
         finally:
             record.usage.ms["model"] += (time.perf_counter() - began) * 1000
         record.usage.prompt_tokens += reply.stats.get("prompt_eval_count", 0)

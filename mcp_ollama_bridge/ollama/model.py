@@ -61,9 +61,9 @@ class Model:
         return {"num_predict": tokens + 3000 * ("thinking" in self.capabilities)}
 
     async def chat(
-        self, messages: list[Json], tokens: int, on_text: Callable[[str], None] | None, options: Json, **extra: Any
+        self, messages: list[Json], on_text: Callable[[str], None] | None, options: Json, **extra: Any
     ) -> Reply:
-        """`tokens` estimates the prompt. `options` are what the turn needs, so they win over the user's."""
+        """`options` are what the turn needs, so they win over the user's."""
         ollama, cap = self.settings.ollama, self.settings.timeouts.ollama_completion
         usual = {"temperature": 0 if self.small else 0.2, "repeat_penalty": 1.0, "num_predict": self.context}
         body = {
@@ -78,6 +78,7 @@ class Model:
         # `think: false` makes Ollama 0.24 drop `format` on some thinking models.
         if "thinking" in self.capabilities and ollama.think is not None and (ollama.think or "format" not in extra):
             body["think"] = ollama.think
+        tokens = sum(len(message["content"]) for message in messages) / 2 + 200 * len(extra.get("tools", ()))
         patience = LOAD_SECONDS + 4 * tokens / (self.prefill_speed or 10)
         if "tools" in extra:
             patience += 2000 / (self.generation_speed or 5)
