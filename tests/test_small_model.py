@@ -44,9 +44,15 @@ async def test_named_files_are_read_and_leads_followed_before_the_first_turn(sma
     assert "9999" not in str(request)
 
 
-async def test_a_file_that_was_read_needs_no_other_tool(small):
+async def test_a_file_that_was_read_needs_no_other_tool(small, project, ollama):
+    project.write(
+        "README.md",
+        "# Heron\n"
+        + "".join(f"Ask for the first line {'x' * n}.\n" * (n % 9 == 0) + f"Some {'y' * n}\n" for n in range(99)),
+    )
     steps, result = await small("What is the first line of README.md?")
     assert (steps, result["status"]) == ([("read_file", "README.md")], "done")
+    assert "First line: # Heron" in str(ollama.requests[0])
 
 
 @pytest.mark.parametrize(

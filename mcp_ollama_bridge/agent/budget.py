@@ -15,6 +15,7 @@ from mcp_ollama_bridge.ollama.model import estimate_tokens
 PROMPT_SHARE, RESULT_SHARE = 0.8, 0.45
 EXCERPT_TOKENS, SMALL_EXCERPT_TOKENS, LEAST_TOKENS = 2000, 250, 60
 PIECES_A_PAGE = 60
+QUOTING = set(terms("show print quote read file exactly very"))
 
 
 class Budget:
@@ -45,6 +46,13 @@ class Budget:
         if document.tokens <= min(room, 2 * tokens) or (document.tokens <= room and not self._voice.model.small):
             return document.whole()
         query = self._query(note)
+        # "The first line" is a place in the text; "the first line with an error" is words to look for.
+        if (
+            place := {"first", "last"}.intersection(query)
+            if "lin" in query and len(set(query) - QUOTING) <= 2
+            else None
+        ):
+            return self._framed(note, document.end("first" in place, tokens))
         leads = await asyncio.to_thread(document.leads, query)
         if leads and leads[0][1] >= max(1, min(3, len(set(query)) // 2)):
             return await self._excerpt(note, tokens)

@@ -60,7 +60,7 @@ class Chooser:
         used = {note.call.name for note in self._desk.notebook.notes}
         ready = [o for o in offers if o.name not in used and (o.commands or set(o.required) <= set(o.path_keys))]
         ready = [offer for offer in ready if offer.commands or not self._brief.asks_for_a_change]
-        wanted = [term for term in self._scout.open_terms() if term not in ABOUT_CONTENT]
+        wanted = [term for term in self._scout.open_terms() if term not in {*ABOUT_CONTENT, "first"}]
         found = matches([offer for offer in ready if not offer.name_words & {"read", "list"}], wanted, {})[:1]
         return next((m.offer for m in found if m.convincing and m.offer.headline_terms.intersection(wanted)), None)
 

@@ -81,6 +81,13 @@ class Document:
         }
         return self._show([last, 0, *trouble[:10], *tail, *trouble[10:], *firsts], tokens, notes)
 
+    def end(self, at_the_top: bool, tokens: int) -> str:
+        """The first few lines, or the last."""
+        order = range(len(self.pieces))
+        return ("First line: " if at_the_top else "") + self._show(
+            list(order[:5] if at_the_top else order[:-6:-1]), tokens, {}
+        )
+
     def page(self, start: int, count: int) -> str:
         self._seen.update(range(start, min(start + count, len(self.pieces))))
         return "".join(self.pieces[start : start + count])
