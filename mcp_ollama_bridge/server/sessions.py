@@ -154,7 +154,7 @@ class Sessions:
                 await session.transport.terminate()
 
     async def end_idle(self, seconds: float) -> None:
-        """A client that vanishes never says so."""
+        """A client that vanishes never says so. This runs whenever a session is opened; 0 ends them all."""
         now = time.monotonic()
         for session, task in list(self._sessions.values()):
             if not seconds or (not session.open_requests and now - session.last_used > seconds):
