@@ -13,7 +13,7 @@ import time
 options = json.loads(sys.argv[1]) if len(sys.argv) > 1 else {}
 READS, WRITES = {"readOnlyHint": True}, {"readOnlyHint": False}
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
-lock, answers, state = threading.Lock(), {}, {"count": 0}
+lock, answers, state, call_ids = threading.Lock(), {}, {"count": 0}, set()
 
 
 def tool(name, hints, description="", required=(), **properties):
@@ -159,10 +159,13 @@ if options.get("grandchild"):
 time.sleep(options.get("delay", 0))
 for line in sys.stdin.buffer:
     message = json.loads(line)
+    if message.get("method") == "tools/call":
+        call_ids.add(message["id"])
     if "method" not in message:
         answers[message["id"]] = message.get("result") or message["error"]
     elif "id" not in message:
-        if message["method"] == "notifications/cancelled":
+        # A listing is cancelled too if the bridge stops while it is under way, and that is no call.
+        if message["method"] == "notifications/cancelled" and message["params"]["requestId"] in call_ids:
             journal(["cancelled", {}])
     elif (message.get("params") or {}).get("name") in ("nap", "ask", "write"):
         threading.Thread(target=serve, args=(message,), daemon=True).start()
