@@ -36,7 +36,6 @@ class Link:
         self._flights = Flights()
         self.modern, self.closed = False, False
         self.capabilities: Json = {}
-        self.instructions = ""
         self._version: str | None = None
 
     async def run(self, *, task_status: Any) -> None:
@@ -56,7 +55,7 @@ class Link:
             reply = await self._dispatcher.send_raw_request("initialize", offer, {"cancel_on_abandon": False})
             self._version = str(reply.get("protocolVersion"))
             await self.notify("notifications/initialized")
-        self.capabilities, self.instructions = reply.get("capabilities") or {}, reply.get("instructions") or ""
+        self.capabilities = reply.get("capabilities") or {}
 
     async def notify(self, method: str) -> None:
         await self._dispatcher.notify(method, None, {"headers": self._headers(method, {}, None)})

@@ -31,7 +31,6 @@ class Reply:
     text: str = ""
     thinking: str = ""
     calls: list[Json] = field(default_factory=list)
-    logprobs: list[Json] = field(default_factory=list)
     cut_off: bool = False
     stats: Json = field(default_factory=dict)
 
@@ -104,7 +103,6 @@ class Host:
                     reply.text += message.get("content") or ""
                     reply.thinking += message.get("thinking") or ""
                     reply.calls += message.get("tool_calls") or []
-                    reply.logprobs += chunk.get("logprobs") or []
                     if on_text and message.get("content"):
                         on_text(message["content"])
                     if chunk.get("done"):
