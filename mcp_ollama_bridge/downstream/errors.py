@@ -13,5 +13,9 @@ class NotDelivered(Disconnected):
     """The connection had ended before the server took the request, so sending it again is safe."""
 
 
+class Overflowed(Disconnected):
+    """The server sent more than the limit, and would do so again."""
+
+
 class TimedOut(DownstreamError):
     pass

@@ -15,8 +15,9 @@ from mcp.types.version import LATEST_HANDSHAKE_VERSION, LATEST_MODERN_VERSION
 
 from mcp_ollama_bridge import NAME, __version__
 from mcp_ollama_bridge.downstream.caller import CAPABILITY_FOR, Caller, Json
-from mcp_ollama_bridge.downstream.errors import Disconnected, DownstreamError, NotDelivered, TimedOut
+from mcp_ollama_bridge.downstream.errors import Disconnected, DownstreamError, NotDelivered, Overflowed, TimedOut
 from mcp_ollama_bridge.downstream.flights import Flight, Flights
+from mcp_ollama_bridge.downstream.pipe import TOO_LONG, Pipe
 from mcp_ollama_bridge.downstream.transports import Streams
 from mcp_ollama_bridge.telemetry.logs import debugging, log
 
@@ -33,7 +34,7 @@ class Link:
         """`resident` gives the client that receives what no call caused."""
         self.name, self._on_change, self._resident = name, on_change, resident
         self._dispatcher: JSONRPCDispatcher[Any] = JSONRPCDispatcher(*streams)
-        self._flights = Flights()
+        self._incoming, self._flights = streams[0], Flights()
         self.modern, self.closed = False, False
         self.capabilities: Json = {}
         self._version: str | None = None
@@ -85,6 +86,8 @@ class Link:
         except SessionNotFoundError:
             raise NotDelivered(f'The server "{self.name}" has forgotten its session.') from None
         except ConnectionClosedError:
+            if isinstance(self._incoming, Pipe) and self._incoming.overflowed:
+                raise Overflowed(f'The server "{self.name}" sent {TOO_LONG}. Ask for less at a time.') from None
             raise Disconnected(f'The server "{self.name}" stopped before it answered.') from None
         if debugging():
             log(logging.DEBUG, "mcp", server=self.name, method=method, params=params, result=result)

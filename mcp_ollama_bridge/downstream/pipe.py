@@ -10,6 +10,7 @@ from mcp.types import JSONRPCMessage, jsonrpc_message_adapter
 from pydantic_core import from_json
 
 MAX_MESSAGE_BYTES = 128 * 2**20
+TOO_LONG = f"a message over {MAX_MESSAGE_BYTES >> 20} MB, which ended the connection"
 
 
 def decode(data: bytes) -> JSONRPCMessage:
@@ -52,11 +53,13 @@ class Channel(ABC):
 class Pipe(Channel):
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
+        self.overflowed = False
 
     async def receive(self) -> SessionMessage | Exception:
         try:
             line = await self._reader.readline()
-        except (OSError, ValueError):  # ValueError: a line past the limit, after which nothing can be trusted
+        except (OSError, ValueError) as error:
+            self.overflowed = isinstance(error, ValueError)  # after a line past the limit, nothing can be trusted
             raise anyio.EndOfStream from None
         if not line:
             raise anyio.EndOfStream

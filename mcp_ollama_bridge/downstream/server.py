@@ -16,7 +16,7 @@ from mcp_ollama_bridge.config.settings import ServerSettings, Timeouts
 from mcp_ollama_bridge.downstream import listings
 from mcp_ollama_bridge.downstream.caller import Caller, Json
 from mcp_ollama_bridge.downstream.child import child
-from mcp_ollama_bridge.downstream.errors import Disconnected, DownstreamError, NotDelivered, TimedOut
+from mcp_ollama_bridge.downstream.errors import Disconnected, DownstreamError, NotDelivered, Overflowed, TimedOut
 from mcp_ollama_bridge.downstream.lane import Lane
 from mcp_ollama_bridge.downstream.link import NOBODY, Link
 from mcp_ollama_bridge.downstream.transports import Streams, Transport, in_process, remote
@@ -80,7 +80,7 @@ class Downstream:
                 raise
             except Disconnected as error:
                 lane.restart(link)
-                if last or not (repeatable or isinstance(error, NotDelivered)):
+                if last or isinstance(error, Overflowed) or not (repeatable or isinstance(error, NotDelivered)):
                     raise Disconnected(
                         f"{error} The call may have run; check before repeating it.{self._tail()}"
                     ) from None

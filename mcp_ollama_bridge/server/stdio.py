@@ -14,7 +14,7 @@ from mcp.shared.message import SessionMessage
 
 from mcp_ollama_bridge.bridge import open_bridge
 from mcp_ollama_bridge.config.load import Config, named_workspace
-from mcp_ollama_bridge.downstream.pipe import MAX_MESSAGE_BYTES, Pipe
+from mcp_ollama_bridge.downstream.pipe import MAX_MESSAGE_BYTES, TOO_LONG, Pipe
 from mcp_ollama_bridge.server.handlers import BridgeServer
 from mcp_ollama_bridge.server.signals import stop_signal
 
@@ -28,12 +28,15 @@ class Client(Pipe):
     async def receive(self) -> SessionMessage | Exception:
         item, self.put_back = self.put_back or await super().receive(), None
         if isinstance(item, Exception):
-            error = types.ErrorData(code=types.PARSE_ERROR, message="Send one JSON-RPC message on each line, in UTF-8.")
-            await self.send(SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=None, error=error)))
+            await self.refuse("Send one JSON-RPC message on each line, in UTF-8.")
         elif self.stop_at_handshake and _is_handshake(item):
             self.put_back = item
             raise anyio.EndOfStream
         return item
+
+    async def refuse(self, reason: str) -> None:
+        error = types.ErrorData(code=types.PARSE_ERROR, message=reason)
+        await self.send(SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=None, error=error)))
 
 
 def _is_handshake(item: SessionMessage | Exception | None) -> bool:
@@ -67,6 +70,8 @@ async def _serve(server: BridgeServer) -> None:
     if _is_handshake(client.put_back):
         client.stop_at_handshake = False
         await serve_loop(server, client, client, lifespan_state={}, init_options=options)
+    if client.overflowed:
+        await client.refuse(f"The client sent {TOO_LONG}. Pass large input in `files`.")
 
 
 async def serve_stdio(config: Config) -> None:
