@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 from statistics import median
 
+import psutil
 import uvloop
 
 from benchmarks.common import print_table
@@ -47,7 +48,7 @@ class Scene:
         subprocess.run("git init -q && git add .", shell=True, cwd=bridge.workspace, check=True)
 
     async def open(self):
-        self.bridge.serve()
+        self.service = self.bridge.serve()
         port = int(self.bridge.url.rpartition(":")[2])
         stdio = await Stdio().open(self.bridge.command(), self.bridge.env)
         self.wires = {
@@ -146,6 +147,21 @@ class Scene:
             times.append((await timed(work))[0])
         return median(times)
 
+    async def per_step(self, feature):
+        """Processor time of the bridge's own process, so without the scripted model and the tool."""
+        times = []
+        for via in INTERFACES[:4]:
+            process = psutil.Process((self.wires[via].process if via == "stdio" else self.service).pid)
+            before, runs = sum(process.cpu_times()[:2]), 20 // self.scale
+            await _in_turn([feature] * runs, via)
+            times.append((sum(process.cpu_times()[:2]) - before) * 1000 / (runs * 20 * self.scale))
+        return [*times, None]
+
+    async def login(self):
+        self.bridge.add_oauth_server()
+        with self.bridge.browser():
+            return [None] * 4 + [(await timed(self.terminal("login", "club")))[0]]
+
     async def start_up(self):
         ms, wire = await timed(Stdio().open(self.bridge.command(), self.bridge.env))
         await wire.close()
@@ -178,8 +194,11 @@ async def main(wanted):
                 for name, feature in features.items():
                     if not wanted or any(word in name for word in wanted):
                         table.setdefault(name, []).append([await scene.measure(feature, via) for via in INTERFACES])
+                steps = await scene.per_step(features["Ask, 20 / 200 turns"])
+                table.setdefault("The bridge's own time a step, 20 / 200 turns", []).append(steps)
                 table.setdefault("Slowest small call beside heavy work", []).append(await scene.stall(features))
                 table.setdefault("Start-up, 5 / 50 servers", []).append(await scene.start_up())
+                table.setdefault("`login`", []).append(await scene.login())
             finally:
                 await scene.close()
 

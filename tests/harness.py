@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 import anyio
@@ -70,6 +70,22 @@ class Harness:
 
     def add(self, name="raw", options=None, **settings):
         self.settings["mcpServers"][name] = raw(journal=str(self.journal), **(options or {})) | settings
+
+    def add_oauth_server(self):
+        port, program = toolchain.free_port(), Path(__file__).with_name("oauth_server.py")
+        self.processes.append(subprocess.Popen([sys.executable, program, str(port)]))
+        wait_until(lambda: answers(f"http://127.0.0.1:{port}/"), 60)
+        self.settings["mcpServers"]["club"] = {"url": f"http://127.0.0.1:{port}/mcp"}
+
+    @contextmanager
+    def browser(self):
+        """One that opens the address it is given, as a user who agrees at once."""
+        program = self.folder / "browser"
+        program.write_text(f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1])\n")
+        program.chmod(0o755)
+        self.env["BROWSER"] = f"{program} %s &"
+        yield
+        del self.env["BROWSER"]
 
     def ran(self, *names):
         """The calls that reached the raw servers."""

@@ -1,6 +1,7 @@
 """Ollama's own tool calls, for models that are good at them."""
 
 from mcp_ollama_bridge.agent.desk import Desk
+from mcp_ollama_bridge.agent.notebook import Note
 from mcp_ollama_bridge.agent.offers import Offer, ranked
 from mcp_ollama_bridge.agent.rescue import calls_in, looks_like_a_call
 from mcp_ollama_bridge.agent.terms import terms
@@ -20,7 +21,10 @@ class Native:
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
         self._shown: set[Offer] = set()
+        self._definitions: list[Json] = []
         self._tokens = 0
+        self._turns: dict[tuple[object, ...], list[Json]] = {}
+        """Their messages, kept so that a late step costs little more than an early one."""
 
     async def next_move(self) -> list[Call] | Answer:
         desk, tools = self._desk, self._tools()
@@ -67,9 +71,10 @@ class Native:
                 offers.append(Offer("find_tools", description, FIND_TOOLS, handler=self._find_tools))
                 best = [offer for offer, _ in ranked(offers, terms(self._desk.notebook.question[:4000]))]
                 self._shown.update(o for o in best if not o.tool or (room := room - o.tokens) >= 0)
-        shown = [offer for offer in offers if offer in self._shown]
-        self._tokens = sum(offer.tokens for offer in shown)
-        return {"tools": [offer.definition for offer in shown]} if shown else {}
+        if len(self._definitions) < len(self._shown):
+            self._definitions = [offer.definition for offer in offers if offer in self._shown]
+            self._tokens = sum(offer.tokens for offer in self._shown)
+        return {"tools": self._definitions} if self._definitions else {}
 
     async def _find_tools(self, need: str) -> str:
         hidden = [offer for offer in self._desk.actions.offers if offer not in self._shown]
@@ -84,15 +89,19 @@ class Native:
         messages, request = desk.prompts.opening(SYSTEM, desk.actions.offers, notebook.history, notebook.question)
         files = "".join(f"{note.title}:\n```\n{note.shown}\n```\n\n" for note in notebook.attachments)
         messages.append({"role": "user", "content": files + request, **desk.images(notebook.attachments)})
-        for turn, notes in enumerate(notebook.turns):
-            ids = [f"call_{turn}_{index}" for index in range(len(notes))]
-            functions = [{"name": note.call.name, "arguments": note.call.arguments} for note in notes]
-            calls = [{"id": id_, "function": function} for id_, function in zip(ids, functions, strict=True)]
-            messages.append({"role": "assistant", "content": "", "tool_calls": calls})
-            for id_, note in zip(ids, notes, strict=True):
-                messages.append(
-                    {"role": "tool", "tool_name": note.call.name, "tool_call_id": id_, "content": note.shown}
-                )
-            if images := desk.images(notes):  # many templates show images in user messages only
-                messages.append({"role": "user", "content": "The images from those results:", **images})
+        for number, notes in enumerate(notebook.turns):
+            if (key := (number, desk.voice.model.name, *[note.shown for note in notes])) not in self._turns:
+                self._turns[key] = self._turn(number, notes)
+            messages += self._turns[key]
+        return messages
+
+    def _turn(self, number: int, notes: list[Note]) -> list[Json]:
+        calls: list[Json] = []
+        messages: list[Json] = [{"role": "assistant", "content": "", "tool_calls": calls}]
+        for index, note in enumerate(notes):
+            id_, name = f"call_{number}_{index}", note.call.name
+            calls.append({"id": id_, "function": {"name": name, "arguments": note.call.arguments}})
+            messages.append({"role": "tool", "tool_name": name, "tool_call_id": id_, "content": note.shown})
+        if images := self._desk.images(notes):  # many templates show images in user messages only
+            messages.append({"role": "user", "content": "The images from those results:", **images})
         return messages
