@@ -93,7 +93,7 @@ async def bridge(url, prompt, functions):
         # The first call or the first word of an answer settles the case.
         with run.watched(lambda event: event.kind in ("step", "text") and run.cancel(), Caller()):
             await run.paused(None)
-        return [(step.tool, step.arguments) for step in run.record.steps]
+        return [(core.catalogue.tools[step.tool].own_name, step.arguments) for step in run.record.steps]
 
 
 def main(folder, loop, dev=False):

@@ -1,4 +1,4 @@
-"""Input past a documented limit is refused, by a bridge whose memory and processor time are capped, and it carries on."""
+"""Input past a documented limit is refused, by a bridge whose memory and processor time are capped."""
 
 import json
 import subprocess

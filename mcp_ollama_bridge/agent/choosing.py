@@ -8,16 +8,20 @@ from mcp_ollama_bridge.agent.menu import DESCRIBED, Menu
 from mcp_ollama_bridge.agent.offers import Offer
 from mcp_ollama_bridge.agent.scout import ABOUT_CONTENT, Scout
 from mcp_ollama_bridge.agent.sql import Databases
+from mcp_ollama_bridge.agent.trained import Trained, takes_values
 from mcp_ollama_bridge.agent.types import Call
 
 FEW = 5
-NEAR_ENOUGH, TIED = 0.6, 0.95
+NEAR_ENOUGH, RIVAL, TIED = 0.6, 0.8, 0.95
 WHOLE_FILE = {"mov": "mov", "renam": "mov", "delet": "delet", "remov": "delet", "commit": "commit", "stag": "add"}
 
 
 class Chooser:
-    def __init__(self, desk: Desk, brief: Brief, scout: Scout, databases: Databases, menu: Menu) -> None:
-        self._desk, self._brief, self._scout, self._databases, self._menu = desk, brief, scout, databases, menu
+    def __init__(
+        self, desk: Desk, brief: Brief, scout: Scout, databases: Databases, menu: Menu, trained: Trained
+    ) -> None:
+        self._desk, self._brief, self._scout, self._databases = desk, brief, scout, databases
+        self._menu, self._trained = menu, trained
         self._last: Offer | None = None
 
     async def choose(self) -> Offer | None:
@@ -88,6 +92,9 @@ class Chooser:
         table_tool = await self._databases.tool_for(offers, query, changing=False)
         if table_tool and any(m.offer.server == table_tool.server or not m.convincing for m in ranking[:2]):
             return table_tool
+        if 0 < len(offers) <= FEW and takes_values(ranking[0].offer) and self._trained.available:
+            # The turn that writes the arguments can also decline, or prefer a close rival.
+            return await self._trained.pick([m.offer for m in ranking if m.score >= RIVAL * ranking[0].score])
         return await self._decided(ranking) or await self._asked(offers, ranking)
 
     async def _decided(self, ranking: list[Match]) -> Offer | None:
@@ -97,11 +104,12 @@ class Chooser:
 
     async def _asked(self, offers: list[Offer], ranking: list[Match]) -> Offer | None:
         shortlist = [match.offer for match in ranking[:FEW] if match.score]
-        if len(offers) <= FEW:
-            return await self._menu.pick_as_trained(shortlist or offers) if offers else None
-        if not (
-            self._brief.asks_for_a_change or await self._menu.needs_a_lookup(self._brief.english or self._brief.subject)
-        ):
+        if not offers:
+            return None
+        if len(offers) <= FEW and self._trained.available:
+            return await self._trained.pick(shortlist or offers)
+        request = self._brief.english or self._brief.subject
+        if len(offers) > FEW and not (self._brief.asks_for_a_change or await self._menu.needs_a_lookup(request)):
             return None
         return await self._menu.pick(
             shortlist or offers, [offer for offer in offers if shortlist and offer not in shortlist]

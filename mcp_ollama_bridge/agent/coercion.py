@@ -23,6 +23,9 @@ def coerce(value: Any, schema: Json) -> Any:
     fitting = [option for option in schema.get("anyOf", []) if _accepts(kinds(option), value)]
     schema = fitting[0] if len(fitting) == 1 else schema
     if isinstance(value, list):
+        choices = schema.get("items", {}).get("enum", [])
+        parts = [part.strip() for part in str(value[0]).split(",")] if len(value) == 1 else []
+        value = parts if parts and value[0] not in choices and all(part in choices for part in parts) else value
         return [coerce(item, schema.get("items", {})) for item in value]
     if isinstance(value, dict):
         rules = schema.get("properties", {})

@@ -9,6 +9,7 @@ from mcp_ollama_bridge.agent.page import Page
 from mcp_ollama_bridge.agent.scout import Scout
 from mcp_ollama_bridge.agent.sql import Databases
 from mcp_ollama_bridge.agent.structured import structured_answer
+from mcp_ollama_bridge.agent.trained import Trained
 from mcp_ollama_bridge.agent.types import Answer, Call, Incomplete
 from mcp_ollama_bridge.ollama.errors import BadTurn
 
@@ -18,9 +19,9 @@ AFTER_A_WRITE = "That is done. Say in a few words what was done."
 class Constrained:
     def __init__(self, desk: Desk) -> None:
         self._desk, self._brief, self._page = desk, Brief(desk), Page(desk)
-        self._scout, databases = Scout(desk, self._brief), Databases(desk.actions)
-        self._chooser = Chooser(desk, self._brief, self._scout, databases, Menu(desk, self._page))
-        self._filler = Filler(desk, self._brief, databases, self._page)
+        self._scout, databases, trained = Scout(desk, self._brief), Databases(desk.actions), Trained(desk)
+        self._chooser = Chooser(desk, self._brief, self._scout, databases, Menu(desk, self._page), trained)
+        self._filler = Filler(desk, self._brief, databases, self._page, trained)
         self._begun = False
 
     async def next_move(self) -> list[Call] | Answer:

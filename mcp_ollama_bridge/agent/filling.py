@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from typing import Any
 
 from mcp_ollama_bridge.agent import sql
@@ -9,11 +10,12 @@ from mcp_ollama_bridge.agent.brief import Brief
 from mcp_ollama_bridge.agent.coercion import kinds
 from mcp_ollama_bridge.agent.desk import Desk
 from mcp_ollama_bridge.agent.edits import replacement, replacement_keys
-from mcp_ollama_bridge.agent.invention import as_written, choices_named, is_made_up
-from mcp_ollama_bridge.agent.matching import numbers_in
+from mcp_ollama_bridge.agent.invention import choices_named
 from mcp_ollama_bridge.agent.offers import Offer
 from mcp_ollama_bridge.agent.page import Page
-from mcp_ollama_bridge.agent.terms import terms
+from mcp_ollama_bridge.agent.review import Review
+from mcp_ollama_bridge.agent.terms import numbers, terms
+from mcp_ollama_bridge.agent.trained import Trained
 from mcp_ollama_bridge.agent.types import Json
 from mcp_ollama_bridge.catalogue.paths import words_of
 from mcp_ollama_bridge.ollama.schemas import grammar
@@ -22,12 +24,12 @@ COUNTS = ("count", "max_count", "limit", "n")
 
 
 class Filler:
-    def __init__(self, desk: Desk, brief: Brief, databases: sql.Databases, page: Page) -> None:
-        self._desk, self._brief, self._databases, self._page = desk, brief, databases, page
+    def __init__(self, desk: Desk, brief: Brief, databases: sql.Databases, page: Page, trained: Trained) -> None:
+        self._desk, self._brief, self._databases, self._page, self._trained = desk, brief, databases, page, trained
 
     async def arguments(self, offer: Offer) -> Any:
         if not self._desk.voice.model.small:
-            return await self._asked(offer, offer.parameters)
+            return await self._asked(offer, offer.parameters, offer.required)
         if edit := await self._edit(offer):
             return edit
         wanted = {key: rule for key, rule in offer.parameters.items() if self._is_wanted(offer, key)}
@@ -36,27 +38,16 @@ class Filler:
         if offer.name_words & {"log", "history"} and self._brief.wants_the_latest:
             # Shown a list with the latest first, a small model takes the last line for the latest.
             settled |= {key: 1 for key in COUNTS if key in offer.parameters}
-        value = await self._asked(offer, {key: rule for key, rule in rules.items() if key not in settled})
-        return settled | await self._checked(offer, rules, value) if isinstance(value, dict) else value
+        rules = {key: rule for key, rule in rules.items() if key not in settled}
+        review = Review(offer, self._desk.notebook, self._brief.english or "", partial(self._asked, offer))
+        free = any("enum" not in rules[key] for key in offer.required if key in rules)
+        if free and (draft := await self._trained.draft(offer)) is not None:
+            every = {key: rule for key, rule in offer.parameters.items() if key not in settled}
+            return await review.completed(every | rules, draft, settled)
+        value = await self._asked(offer, rules, offer.required)
+        return settled | await review.checked(rules, value) if isinstance(value, dict) else value
 
-    async def _checked(self, offer: Offer, rules: dict[str, Json], arguments: Json) -> Json:
-        """Without optional values that were made up, and with names as the request has them."""
-        notebook = self._desk.notebook
-        earlier = [message["content"] for message in notebook.history] + [note.shown for note in notebook.facts]
-        known = " ".join([notebook.question, self._brief.english or "", *earlier])
-        given = {key: value for key, value in arguments.items() if key in rules}
-        kept = {k: v for k, v in given.items() if k in offer.required or not is_made_up(k, v, rules[k], known)}
-        for key, value in kept.items() if not offer.writes else ():
-            if phrases := as_written(value, rules[key], known, offer.headline_terms):
-                again = (
-                    await self._asked(offer, {key: rules[key] | {"enum": phrases}})
-                    if phrases[1:]
-                    else {key: phrases[0]}
-                )
-                kept[key] = again.get(key, value) if isinstance(again, dict) else value
-        return kept
-
-    async def _asked(self, offer: Offer, rules: dict[str, Json]) -> Any:
+    async def _asked(self, offer: Offer, rules: dict[str, Json], required: list[str]) -> Any:
         if not rules:
             return {}
         examples = offer.tool.settings.examples if offer.tool else []
@@ -68,7 +59,7 @@ class Filler:
             lead, about = "", offer.summary if self._desk.voice.model.small else offer.description
             told = [f"- {key}: {text}" for key, rule in rules.items() if (text := _told(rule))]
             lines = [f"\nFunction {offer.short_name}: {about}", *told, *lines, "Write its arguments as JSON."]
-        shape = {"type": "object", "properties": rules, "required": [key for key in offer.required if key in rules]}
+        shape = {"type": "object", "properties": rules, "required": [key for key in required if key in rules]}
         return await self._page.ask("\n".join(lines), grammar(shape), lead)
 
     async def _edit(self, offer: Offer) -> Json | None:
@@ -89,7 +80,7 @@ class Filler:
             return key in offer.required or bool(self._brief.paths)
         if kinds(rule) and kinds(rule) <= {"integer", "number", "null"}:
             needed = sum(kinds(offer.parameters[other]) <= {"integer", "number"} for other in offer.required)
-            return numbers_in(self._brief.subject) > needed
+            return len(numbers(self._brief.subject)) > needed
         has_a_use = bool(set(offer.required) - set(offer.path_keys))
         return has_a_use or bool(
             (set(terms(f"{key} {rule.get('enum', '')}")) - offer.headline_terms) & set(self._brief.terms)

@@ -1,25 +1,35 @@
 """Tells the values that a small model took from the request from those that it made up."""
 
 import re
+from collections.abc import Set
 from typing import Any
 
-from mcp_ollama_bridge.agent.terms import STOP_WORDS, terms
+from mcp_ollama_bridge.agent.terms import STOP_WORDS, figures, terms
 from mcp_ollama_bridge.agent.types import Json
 
 MAX_PHRASES = 150
 _NAME = re.compile(r"[A-Z][a-z]+(?: [A-Za-z][a-z]+)+")
 
 
-def is_made_up(key: str, value: Any, rule: Json, known: str) -> bool:
+def is_made_up(key: str, value: Any, rule: Json, known: str, tool_terms: Set[str] = frozenset()) -> bool:
     """Whether nothing in `known`, the request and the results so far, gives a reason for this value."""
     said = set(terms(known))
     if isinstance(value, list):
         return all(is_made_up(key, item, rule.get("items", {}), known) for item in value)
     if isinstance(value, bool):
-        return not said & set(terms(f"{key} {rule.get('description', '')}"))
-    own = set(terms(str(value)))
+        return not said & {*terms(key), *(set(terms(rule.get("description", ""))) - tool_terms)}
+    if isinstance(value, int | float):
+        return not figures(str(value)) & figures(f"{known} {rule.get('description', '')}")
+    own = set(terms(str(value))) - {"default"}
     # One of the choices that the tool names may well be a synonym of a word in the request.
     return not (own & said or (own and own <= set(terms(f"{rule.get('enum', '')} {rule.get('description', '')}"))))
+
+
+def without_additions(value: Any, rule: Json, known: str) -> Any:
+    """A list of words without those that the model added to the ones it was given."""
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        return value
+    return [item for item in value if not is_made_up("", item, rule.get("items", {}), known)] or value
 
 
 def as_written(value: Any, rule: Json, known: str, tool_terms: set[str]) -> list[str]:

@@ -1,21 +1,17 @@
 """How well each tool fits a request. For a small model this beats asking it."""
 
 import asyncio
-import re
 from collections import Counter
 from dataclasses import dataclass
 
 from mcp_ollama_bridge.agent.actions import Actions
 from mcp_ollama_bridge.agent.coercion import kinds
 from mcp_ollama_bridge.agent.offers import Offer
-from mcp_ollama_bridge.agent.terms import bm25, terms
+from mcp_ollama_bridge.agent.terms import bm25, numbers, terms
 from mcp_ollama_bridge.agent.types import Call
 
 MAX_PROBES, PROBED_SERVERS = 10, 3
 ENOUGH_TERMS = 3
-_NUMBER = re.compile(
-    r"\d+(?:[.,]\d+)*|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|twelve|twenty|rest|zero)\b"
-)
 
 
 @dataclass(frozen=True)
@@ -26,14 +22,13 @@ class Match:
     """It covers enough of the request to be called without asking whether any tool is needed."""
 
 
-def numbers_in(text: str) -> int:
-    return len(_NUMBER.findall(text.lower()))
-
-
 def can_be_filled(offer: Offer, known: str) -> bool:
-    """A model that lacks the numbers which a tool requires makes them up."""
+    """A model that lacks the numbers which a tool requires makes them up, which is right only if it knows them, as
+    it may when the request spells out the tool's name."""
+    if len(offer.name_terms.intersection(terms(known))) > 1:
+        return True
     numeric = [key for key in offer.required if kinds(offer.parameters[key]) in ({"integer"}, {"number"})]
-    return numbers_in(known) >= min(len(numeric), 1 + len(numeric) // 2)
+    return len(numbers(known)) >= min(len(numeric), 1 + len(numeric) // 2)
 
 
 async def probe(actions: Actions, offers: list[Offer], query: list[str]) -> dict[Offer, set[str]]:

@@ -6,7 +6,6 @@ from collections import Counter
 from mcp_ollama_bridge.agent.desk import Desk
 from mcp_ollama_bridge.agent.offers import Offer
 from mcp_ollama_bridge.agent.page import Page
-from mcp_ollama_bridge.agent.rescue import calls_in
 from mcp_ollama_bridge.ollama.errors import BadTurn
 
 NONE, OTHER = "none", "other"
@@ -31,18 +30,6 @@ class Menu:
         if not isinstance(choice, str) or choice not in labels | extras:
             raise BadTurn("The model did not choose a tool.")
         return await self.pick(rest, []) if choice == OTHER else labels.get(choice)
-
-    async def pick_as_trained(self, offers: list[Offer]) -> Offer | None:
-        """A small model knows when no tool fits only in the format that it learnt."""
-        if "tools" not in self._desk.voice.model.capabilities or self._page.retries:
-            return await self.pick(offers, [])
-        request = {"role": "user", "content": self._desk.notebook.question}
-        messages = await self._desk.budget.fitted(lambda: [*self._desk.notebook.history, request])
-        reply = await self._desk.voice.chat(
-            messages, options=self._desk.voice.model.at_most(120), tools=[o.definition for o in offers]
-        )
-        names = [call["function"]["name"] for call in reply.calls] or [c.name for c in calls_in(reply.text, bool, [])]
-        return next((offer for offer in offers if offer.name in names), None)
 
     async def needs_a_lookup(self, request: str) -> bool:
         if _OWN.search(request):

@@ -11,6 +11,8 @@ _STOP_WORDS = """a about all an and any are as at be by can could did do does fo
 in into is it its look me my of on or our please s should so tell than that the their them then there these this to
 us use was we were what when where which who whom why will with would you your according say says many much"""
 STOP_WORDS = frozenset(_STOP_WORDS.split())
+_SPELT = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_NUMBER = re.compile(rf"(?<![\d.])\d+(?:,\d{{3}})*(?:\.\d+)?|\b(?:{'|'.join(_SPELT)})\b")
 
 
 def stem(word: str) -> str:
@@ -29,6 +31,16 @@ def words(text: str) -> list[str]:
 
 def terms(text: str) -> list[str]:
     return [stem(word) for word in words(text)]
+
+
+def numbers(text: str) -> list[float]:
+    found = _NUMBER.findall(text.lower())
+    return [_SPELT.index(number) if number in _SPELT else float(number.replace(",", "")) for number in found]
+
+
+def figures(text: str) -> set[str]:
+    """The digits of each number, which are the same for 5% and 0.05, and for 1.2 million and 1,200,000."""
+    return {f"{number:.12e}".partition("e")[0] for number in numbers(text)}
 
 
 def occurs(term: str, lowered: str) -> bool:
