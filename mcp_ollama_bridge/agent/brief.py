@@ -4,22 +4,14 @@ import asyncio
 import re
 from functools import cached_property
 
+from mcp_ollama_bridge.agent import cues
 from mcp_ollama_bridge.agent.desk import Desk
 from mcp_ollama_bridge.agent.offers import Offer
 from mcp_ollama_bridge.agent.terms import STOP_WORDS, terms
 
 LONGEST = 4000
-IMPLIED = {"who ": "author", "when ": "dat", "how big": "siz", "how large": "siz"}
 ON_FOLDERS = {"directory", "search", "find", "tree", "list"}
 _LITERAL = re.compile(r'[`"“]([^`"”\n]+)[`"”]|\b([A-Za-z]\w*_\w+|[a-z]+[A-Z]\w+|[A-Z][a-z]+[A-Z]\w+)')
-_LATEST = re.compile(r"\b(latest|last|newest|most recent)\b(?! \w+s\b| \d| few| week| month| year)", re.IGNORECASE)
-_CHANGE = re.compile(
-    r"\b(add|append|bump|change|commit|correct|create|delete|edit|fix|insert|make|modify|move|put|remove|rename|replace"
-    r"|save|set|stage|store|update|write)\b",
-    re.IGNORECASE,
-)
-_REFERS_BACK = re.compile(r"^\W*(and|now|also)\b|\b(it|its|that|there|same)\b", re.IGNORECASE)
-_QUESTION = re.compile(r"\W*(what|which|who|when|where|why|how|is|are|does|did|was|were)\b", re.IGNORECASE)
 
 
 class Brief:
@@ -40,7 +32,7 @@ class Brief:
                 text = text.replace(command, " ")
         found, self.missing = await asyncio.to_thread(self._desk.places.named_in, text)
         self.paths = list(found)
-        if not found and not self.missing and _REFERS_BACK.search(text):
+        if not found and not self.missing and cues.REFERS_BACK.search(text):
             earlier = (self._desk.places.named_in(m["content"])[0] for m in history[::-1][:6] if m["role"] == "user")
             self.paths = list(await asyncio.to_thread(next, filter(None, earlier), {}))
         for spelling in [*found.values(), *self.missing]:
@@ -75,12 +67,13 @@ class Brief:
 
     @property
     def implied_terms(self) -> list[str]:
-        asked = [term for start, term in IMPLIED.items() if (self.english or self.subject).lower().startswith(start)]
+        text = (self.english or self.subject).lower()
+        asked = [term for start, term in cues.IMPLIED.items() if text.startswith(start)]
         return asked + terms("search text" if self.literals else "")
 
     @property
     def wants_the_latest(self) -> bool:
-        return _LATEST.search(self.english or self.subject) is not None
+        return cues.LATEST.search(self.english or self.subject) is not None
 
     def paths_for(self, offer: Offer) -> list[str]:
         """The paths that a call of this tool may sensibly name."""
@@ -94,7 +87,7 @@ class Brief:
     def has_paths_for(self, offer: Offer) -> bool:
         """Left without any path or glob, a small model invents one."""
         if offer.takes_a_glob:
-            return bool(self.globs or self.literals or self.missing or re.search(r"\b(named|called)\b", self.subject))
+            return bool(self.globs or self.literals or self.missing or cues.BY_NAME.search(self.subject))
         needs_one = self._desk.places.root and set(offer.path_keys) & set(offer.required)
         return not needs_one or bool(self.paths_for(offer))
 
@@ -107,4 +100,4 @@ class Brief:
     def asks_for_a_change(self) -> bool:
         """Permission to write is no request to write: given the chance, a small model writes anyway."""
         text = self.english or self.subject
-        return self._desk.wants_changes and bool(_CHANGE.search(text)) and not _QUESTION.match(text)
+        return self._desk.wants_changes and bool(cues.CHANGE.search(text)) and not cues.QUESTION.match(text)

@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Callable
 
+from mcp_ollama_bridge.agent import cues
 from mcp_ollama_bridge.agent.chunks import needs_everything, read_in_chunks
 from mcp_ollama_bridge.agent.notebook import Note, Notebook
 from mcp_ollama_bridge.agent.terms import terms
@@ -15,7 +16,6 @@ from mcp_ollama_bridge.ollama.model import estimate_tokens
 PROMPT_SHARE, RESULT_SHARE = 0.8, 0.45
 EXCERPT_TOKENS, SMALL_EXCERPT_TOKENS, LEAST_TOKENS = 2000, 250, 60
 PIECES_A_PAGE = 60
-QUOTING = set(terms("show print quote read file exactly very"))
 
 
 class Budget:
@@ -49,7 +49,7 @@ class Budget:
         # "The first line" is a place in the text; "the first line with an error" is words to look for.
         if (
             place := {"first", "last"}.intersection(query)
-            if "lin" in query and len(set(query) - QUOTING) <= 2
+            if "lin" in query and len(set(query) - cues.QUOTING) <= 2
             else None
         ):
             return self._framed(note, document.end("first" in place, tokens))

@@ -1,19 +1,19 @@
 """Chooses the next tool, or none. A capable model picks from a shortlist; for a small one, evidence decides."""
 
+from mcp_ollama_bridge.agent import cues
 from mcp_ollama_bridge.agent.brief import Brief
 from mcp_ollama_bridge.agent.desk import Desk
 from mcp_ollama_bridge.agent.edits import replacement_keys
 from mcp_ollama_bridge.agent.matching import Match, can_be_filled, matches, probe
 from mcp_ollama_bridge.agent.menu import DESCRIBED, Menu
 from mcp_ollama_bridge.agent.offers import Offer
-from mcp_ollama_bridge.agent.scout import ABOUT_CONTENT, Scout
+from mcp_ollama_bridge.agent.scout import Scout
 from mcp_ollama_bridge.agent.sql import Databases
 from mcp_ollama_bridge.agent.trained import Trained, takes_values
 from mcp_ollama_bridge.agent.types import Call
 
 FEW = 5
 NEAR_ENOUGH, RIVAL, TIED = 0.6, 0.8, 0.95
-WHOLE_FILE = {"mov": "mov", "renam": "mov", "delet": "delet", "remov": "delet", "commit": "commit", "stag": "add"}
 
 
 class Chooser:
@@ -64,7 +64,7 @@ class Chooser:
         used = {note.call.name for note in self._desk.notebook.notes}
         ready = [o for o in offers if o.name not in used and (o.commands or set(o.required) <= set(o.path_keys))]
         ready = [offer for offer in ready if offer.commands or not self._brief.asks_for_a_change]
-        wanted = [term for term in self._scout.open_terms() if term not in {*ABOUT_CONTENT, "first"}]
+        wanted = [term for term in self._scout.open_terms() if term not in {*cues.ABOUT_CONTENT, "first"}]
         found = matches([offer for offer in ready if not offer.name_words & {"read", "list"}], wanted, {})[:1]
         return next((m.offer for m in found if m.convincing and m.offer.headline_terms.intersection(wanted)), None)
 
@@ -75,7 +75,7 @@ class Chooser:
             writing = [offer for offer in offers if offer.path_keys and "content" in offer.parameters]
             # "Delete a.txt" is about the file as a whole, and "delete the title in a.txt" is an edit.
             said = [term for term in brief.terms if term not in ("fil", "folder")]
-            verb = WHOLE_FILE.get(said[0]) if len(said) == 1 or said[:1] == ["commit"] else None
+            verb = cues.WHOLE_FILE.get(said[0]) if len(said) == 1 or said[:1] == ["commit"] else None
             fitting = [offer for offer in offers if verb in offer.name_terms] if verb else editing or writing
             return matches(fitting, brief.terms, {})[0].offer if fitting else None
         found = await self._databases.tool_for(offers, brief.terms, changing=True)

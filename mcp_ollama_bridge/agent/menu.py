@@ -1,8 +1,8 @@
 """Lets the model itself choose a tool."""
 
-import re
 from collections import Counter
 
+from mcp_ollama_bridge.agent import cues
 from mcp_ollama_bridge.agent.desk import Desk
 from mcp_ollama_bridge.agent.offers import Offer
 from mcp_ollama_bridge.agent.page import Page
@@ -11,7 +11,6 @@ from mcp_ollama_bridge.ollama.errors import BadTurn
 NONE, OTHER = "none", "other"
 DESCRIBED = 12
 SOURCES = ("general knowledge", "the user's own project or data")
-_OWN = re.compile(r"\b(my|our|we|this|these|here|current|project|repo|repository|codebase)\b", re.IGNORECASE)
 
 
 class Menu:
@@ -32,7 +31,7 @@ class Menu:
         return await self.pick(rest, []) if choice == OTHER else labels.get(choice)
 
     async def needs_a_lookup(self, request: str) -> bool:
-        if _OWN.search(request):
+        if cues.OWN_DATA.search(request):
             return True
         task = f'Request: {request[:1000]}\nIs this about "{SOURCES[0]}" or "{SOURCES[1]}"?'
         messages = [self._page.messages("")[0], {"role": "user", "content": task}]

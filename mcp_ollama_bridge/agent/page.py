@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
+from mcp_ollama_bridge.agent import cues
 from mcp_ollama_bridge.agent.desk import Desk
 from mcp_ollama_bridge.agent.notebook import Note
 from mcp_ollama_bridge.agent.types import Json
 
 SYSTEM = "You are a precise assistant. Answer briefly."
-_ABOUT_LINES = re.compile(r"\b(lines?|l[ií]neas?|lignes?|zeilen?|linhas?)\b|行|строк", re.IGNORECASE)
 
 
 class Page:
@@ -16,7 +16,7 @@ class Page:
         self._desk = desk
         self.retries = 0
         # No model can count lines, and numbering them always would cost tokens.
-        self._counts_lines = _ABOUT_LINES.search(desk.notebook.question) is not None and not desk.wants_changes
+        self._counts_lines = cues.ABOUT_LINES.search(desk.notebook.question) is not None and not desk.wants_changes
 
     @property
     def options(self) -> Json:

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from mcp_ollama_bridge.agent import cues
 from mcp_ollama_bridge.agent.brief import Brief
 from mcp_ollama_bridge.agent.coercion import kinds
 from mcp_ollama_bridge.agent.desk import Desk
@@ -13,7 +14,6 @@ from mcp_ollama_bridge.agent.types import Call
 MAX_NAMED, MAX_FOLLOWED, MAX_HOPS = 6, 24, 2
 READING, LISTING = {"read", "cat", "view"}, {"list", "ls"}
 OTHER_READING = {"media", "image", "multiple", "pdf", "lines", "binary"}
-ABOUT_CONTENT = set(terms("line content contain text inside"))
 
 
 class Scout:
@@ -59,7 +59,7 @@ class Scout:
             notes = [note for note in await self._open(list(leads)) if note.ok]
             scores = [sum(occurs(term, note.document.text.lower()) for term in wanted) for note in notes]
             if described := 2 * max(scores, default=0) < len(wanted):
-                if not (ABOUT_CONTENT.intersection(wanted) and "fil" in self._brief.terms and not self._brief.paths):
+                if self._brief.paths or "fil" not in self._brief.terms or cues.ABOUT_CONTENT.isdisjoint(wanted):
                     return
                 # It asks what is in a file that it describes: take the one whose line fits the description.
                 scores = [len(set(terms(leads[note.title])) & set(self._brief.terms)) for note in notes]

@@ -3,6 +3,7 @@
 import asyncio
 import re
 
+from mcp_ollama_bridge.agent import cues
 from mcp_ollama_bridge.agent.actions import Actions
 from mcp_ollama_bridge.agent.offers import Offer
 from mcp_ollama_bridge.agent.terms import terms
@@ -10,7 +11,6 @@ from mcp_ollama_bridge.agent.types import Call
 
 MAX_TABLES = 8
 VERBS = ("SELECT", "INSERT", "UPDATE", "DELETE", "CREATE")
-ABOUT_STRUCTURE = set(terms("column schema field structure"))
 _NAME = re.compile(r"""["'](?:table_|column_)?name["']: ?["']([^"']+)""", re.IGNORECASE)
 
 Schema = dict[str, list[str]]
@@ -58,7 +58,7 @@ class Databases:
             if query_key(offer) and ("INSERT" if changing else "SELECT") in verbs(offer):
                 tables = await self.schema(offer.server, query)
                 if any(set(terms(table)) <= set(query) for table in tables):
-                    about_structure = ABOUT_STRUCTURE.intersection(query) and not changing
+                    about_structure = cues.ABOUT_STRUCTURE.intersection(query) and not changing
                     return (self._table_tool(offer.server, 1) if about_structure else None) or offer
         return None
 
