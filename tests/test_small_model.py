@@ -10,6 +10,7 @@ from mcp_ollama_bridge.config.settings import ServerSettings
 from mcp_ollama_bridge.evaluation.project import Project
 from mcp_ollama_bridge.evaluation.tasks import tasks
 from mcp_ollama_bridge.evaluation.tools import database, editor
+from tests.scripted import call, calls
 
 pytestmark = pytest.mark.anyio
 
@@ -102,6 +103,60 @@ async def test_permission_to_write_is_no_reason_to(small, project, prompt):
     before = project.snapshot()
     _, result = await small(prompt, allow_writes=True)
     assert (project.snapshot(), result["warnings"]) == (before, ["Nothing was changed: no write ran."])
+
+
+TEXT, NUMBER = {"type": "string"}, {"type": "number"}
+TRIP = {
+    "city": TEXT,
+    "nights": NUMBER,
+    "budget": NUMBER,
+    "airline": TEXT,
+    "wishes": {"type": "array", "items": TEXT},
+    "meals": {"type": "array", "items": {"enum": ["breakfast", "lunch", "dinner"]}},
+}
+
+
+@pytest.fixture
+def planner(bridge, ollama, agent):
+    def tool(name, **properties):
+        schema = {"type": "object", "properties": properties, "required": ["city", "nights"]}
+        return {"name": name, "inputSchema": schema, "annotations": {"readOnlyHint": True}}
+
+    ollama.models["big:latest"]["size"] = "1.7B"
+    bridge.settings["workspaceTools"] = False
+    bridge.add(options={"tools": [tool("plan_trip", **TRIP)]})
+
+    async def plan(prompt, *turns):
+        ollama.script(*turns)
+        return [step["arguments"] for step in (await agent(prompt))["steps"]]
+
+    return plan
+
+
+@pytest.mark.parametrize(
+    ("ending", "draft", "second_look", "wanted"),
+    [
+        ("", {"airline": "Acme", "budget": 900}, None, {}),
+        (" for $2,500", {"budget": 2500}, None, {"budget": 2500}),
+        (" with museums", {"wishes": ["museums", "opera"]}, None, {"wishes": ["museums"]}),
+        (" with lunch and dinner", {"meals": "lunch, dinner"}, None, {"meals": ["lunch", "dinner"]}),
+        ("", {"nights": 7}, {"nights": 3, "budget": 100}, {}),
+        ("", {"nights": "a few"}, {"nights": 3}, {}),
+        (" on Norse", {}, {"airline": "Norse", "wishes": ["Oslo"]}, {"airline": "Norse"}),
+    ],
+)
+async def test_a_trained_draft_is_held_to_the_request(planner, ollama, ending, draft, second_look, wanted):
+    stated = {"city": "Oslo", "nights": 3}
+    turns = [calls(call("raw__plan_trip", **stated | draft)), *([json.dumps(second_look)] if second_look else [])]
+    assert await planner(f"Plan a trip to Oslo of three nights{ending}.", *turns) == [stated | wanted]
+    assert ["format" in request for request in ollama.requests] == [False, *[True] * bool(second_look), False]
+
+
+async def test_the_trained_format_may_decline_and_a_cut_off_draft_is_not_used(planner):
+    assert await planner("Is a trip of 3 nights worth a plan?", "No tool fits.") == []
+    cut_off = calls(call("raw__plan_trip", city="Os", nights=3)) | {"done_reason": "length"}
+    whole = {"city": "Oslo", "nights": 3}
+    assert await planner("Plan a trip to Oslo of 3 nights.", cut_off, json.dumps(whole)) == [whole]
 
 
 def test_values_are_held_to_the_request():
