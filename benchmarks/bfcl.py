@@ -1,20 +1,18 @@
-"""BFCL cases served as MCP tools: python -m benchmarks.bfcl FOLDER {native,bridge} [--dev]
+"""BFCL cases served as MCP tools: python -m benchmarks.bfcl FOLDER {native,bridge}
 
 As in BFCL, the calls of the first turn are scored. `native` is the plain loop: schemas passed to Ollama as they are.
-`--dev` runs 20 other cases of each file, for tuning, and keeps no result. An interrupted run carries on where it was.
+An interrupted run carries on where it was.
 """
 
 import json
 import random
 import re
 import sys
-import time
 from pathlib import Path
 
 import anyio
 import httpx
 
-from benchmarks import replay
 from benchmarks.common import OPTIONS, load, ollama, save, toolchain
 from mcp_ollama_bridge.bridge import open_bridge
 from mcp_ollama_bridge.config.load import Config
@@ -96,28 +94,27 @@ async def bridge(url, prompt, functions):
         return [(core.catalogue.tools[step.tool].own_name, step.arguments) for step in run.record.steps]
 
 
-def main(folder, loop, dev=False):
+def cases(folder, file, tuning=False):
+    """50 seeded cases, as the prompt, the functions and the accepted call; for tuning, 50 others."""
     answers = {row["id"]: row["ground_truth"] for row in read(Path(folder, "multiple.answers.jsonl"))}
-    rows = [] if dev else load(f"bfcl-{loop}")
-    if dev:
-        replay.install()
+    sample = random.Random(0).sample(read(Path(folder, f"{file}.jsonl")), 100)
+    for case in sample[50:] if tuning else sample[:50]:
+        prompt = "\n".join(message["content"] for message in case["question"][0])
+        functions = [
+            {**f, "name": plain(f["name"]), "parameters": json_schema(f["parameters"])} for f in case["function"]
+        ]
+        yield case["id"], prompt, functions, answers.get(case["id"])
+
+
+def main(folder, loop):
+    rows = load(f"bfcl-{loop}")
     with ollama() as url:
         for file in ("multiple", "irrelevance"):
-            cases = random.Random(0).sample(read(Path(folder, f"{file}.jsonl")), 70)
-            for case in cases[50:] if dev else cases[:50]:
-                if any(row["id"] == case["id"] for row in rows):
-                    continue
-                prompt = "\n".join(message["content"] for message in case["question"][0])
-                functions = [
-                    {**f, "name": plain(f["name"]), "parameters": json_schema(f["parameters"])}
-                    for f in case["function"]
-                ]
-                began = time.monotonic()
-                calls = anyio.run(globals()[loop], url, prompt, functions)
-                rows.append({"id": case["id"], "right": right(calls, answers.get(case["id"])), "calls": len(calls)})
-                detail = (prompt, calls, answers.get(case["id"])) if dev and not rows[-1]["right"] else ""
-                print(rows[-1], f"{time.monotonic() - began:.0f} s", detail, flush=True)
-                if not dev:
+            for name, prompt, functions, truth in cases(folder, file):
+                if not any(row["id"] == name for row in rows):
+                    calls = anyio.run({"native": native, "bridge": bridge}[loop], url, prompt, functions)
+                    rows.append({"id": name, "right": right(calls, truth), "calls": len(calls)})
+                    print(rows[-1], flush=True)
                     save(f"bfcl-{loop}", rows)
             scores = [row["right"] for row in rows if row["id"].startswith(file)]
             print(f"{file}: {sum(scores)} of {len(scores)} right")

@@ -16,9 +16,9 @@ from mcp_ollama_bridge.evaluation.runner import evaluate
 FILE_AND_GIT = ("lookup", "steps", "git", "large")
 
 
-def settings_for(url, tools):
+def settings_for(url, tools, model):
     def settings(root):
-        given = {"ollama": {"baseUrl": url, "models": [toolchain.MODEL]}}
+        given = {"ollama": {"baseUrl": url, "models": [model], "think": False}}
         if tools != "workspace":
             own = json.loads(Path(__file__).with_name("bridge.json").read_text())["mcpServers"]
             servers = {name: entry | own[name] for name, entry in task_servers(root).items()}
@@ -28,9 +28,9 @@ def settings_for(url, tools):
     return settings
 
 
-async def run(url, tools, seed, wanted, verbose=True):
+async def run(url, tools, seed, wanted, verbose=True, model=toolchain.MODEL):
     rows = []
-    async for score in evaluate(settings_for(url, tools), seed, wanted, own_tools=False):
+    async for score in evaluate(settings_for(url, tools, model), seed, wanted, own_tools=False):
         result = score.result
         rows.append(
             {
@@ -68,7 +68,8 @@ def summary(rows):
 @click.option(
     "--replay", "replaying", is_flag=True, help="Reuse earlier replies to equal requests; times mean nothing."
 )
-def main(tools, kinds, seeds, only, replaying):
+@click.option("--model", default=toolchain.MODEL, help="Another one must be installed at BENCHMARK_OLLAMA.")
+def main(tools, kinds, seeds, only, replaying, model):
     """Every run that touches a set-aside task is added to results/set-aside.jsonl."""
 
     def wanted(task):
@@ -79,12 +80,12 @@ def main(tools, kinds, seeds, only, replaying):
     if replaying:
         replay.install()
     with ollama() as url:
-        rows = [row for seed in seeds for row in uvloop.run(run(url, tools, seed, wanted))]
+        rows = [row for seed in seeds for row in uvloop.run(run(url, tools, seed, wanted, model=model))]
     print(summary(rows), replay.cost if replaying else "")
     if kinds != "tuning":
         earlier = load("set-aside")
         number = 1 + max((row["run"] for row in earlier), default=0)
-        save("set-aside", earlier + [{"run": number, "tools": tools, **row} for row in rows])
+        save("set-aside", earlier + [{"run": number, "tools": tools, "model": model, **row} for row in rows])
 
 
 if __name__ == "__main__":
