@@ -90,7 +90,10 @@ async def test_the_model_is_told_what_is_wrong(agent, ollama):
         {"content": ECHO[:-4], "done_reason": "length"},
         {**calls(call("raw__echo", text="cut")), "done": False},
         "<tool_call>{broken",
+        "".join(f"\n{number}. If that fails, try it again." for number in range(60)),
+        {"thinking": "Wait, let me check. " * 60, "content": ""},
     ],
+    ids=lambda fault: str(fault)[:40],
 )
 async def test_a_failed_turn_is_retried_under_a_grammar(agent, bridge, ollama, fault):
     ollama.script(fault)

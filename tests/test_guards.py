@@ -18,6 +18,7 @@ from mcp_ollama_bridge.catalogue.errors import Refused
 from mcp_ollama_bridge.catalogue.paths import PathGuard
 from mcp_ollama_bridge.catalogue.validation import Validator
 from mcp_ollama_bridge.config.settings import ServerSettings
+from mcp_ollama_bridge.ollama.repetition import is_looping
 from mcp_ollama_bridge.ollama.schemas import grammar, simplify
 
 
@@ -225,3 +226,13 @@ def test_a_document_loses_nothing_and_its_overview_keeps_errors_and_the_tail():
     lines = [f"12:00:{n % 60} served {n}" for n in range(5000)]
     overview = Document("\n".join([*lines, "ERROR disk full", *lines, "bye"])).overview(150)
     assert all(part in overview for part in ("ERROR disk full", "bye", "9999 similar lines"))
+
+
+def test_a_loop_is_told_from_text_that_is_only_regular():
+    chance = random.Random(7)
+    for _ in range(200):
+        opening, passage = ("".join(chance.choices("ab c\n", k=chance.randint(1, 1500))) for _ in range(2))
+        assert is_looping(opening + passage * (4 + 1000 // len(passage)))
+        assert not is_looping((opening + passage * 3)[: chance.choice([0, 1, 49, 999])])
+    assert not is_looping("".join(f"{number},item,0.00\n" for number in range(999)))
+    assert not is_looping("".join(f"def test_{n}():\n    assert run({n}) is None\n\n" for n in range(300)))

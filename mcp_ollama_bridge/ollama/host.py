@@ -15,6 +15,7 @@ from pydantic_core import to_json
 
 from mcp_ollama_bridge.config.hosts import is_loopback
 from mcp_ollama_bridge.ollama import errors
+from mcp_ollama_bridge.ollama.repetition import is_looping
 from mcp_ollama_bridge.telemetry.masking import mask_text
 
 if TYPE_CHECKING:
@@ -107,6 +108,8 @@ class Host:
                         on_text(message["content"])
                     if chunk.get("done"):
                         reply.stats, reply.cut_off = chunk, chunk.get("done_reason") == "length"
+                    elif is_looping(reply.text or reply.thinking):
+                        raise errors.BadTurn("The model kept repeating itself. Reword the request.")
         reply.cut_off |= not reply.stats
         return reply
 
