@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 from unittest.mock import AsyncMock, patch
 
 import click
@@ -11,6 +12,20 @@ from benchmarks import bfcl, replay
 from benchmarks.common import ollama, print_table
 from benchmarks.tasks import run
 from mcp_ollama_bridge.agent import brief, choosing, constrained, cues, filling, notebook, review, scout, sql, trained
+from mcp_ollama_bridge.evaluation import runner
+from mcp_ollama_bridge.evaluation.tasks import tasks as suite
+
+# Tuning tasks in other words, for the mechanisms that none of them reaches as it stands.
+REWORDED = {
+    "sql/tables": "¿Qué tablas tiene la base de datos?",
+    "sql/count": "orders 表里有多少行？",
+    "sql/maximum": "Quel est le produit le plus cher dans la base de données ?",
+    "git/modified": "Welche Dateien wurden in git geändert?",
+    "git/last-message": "最新一次提交的提交信息是什么？",
+    "git/branches": "Muestra las ramas locales de git.",
+    "edit/constant": "把 src/client.py 里的 MAX_RETRIES 改成 42。",
+    "unanswerable/no-key": "In the customers table, which city does Zebulon live in?",
+}
 
 
 async def model_picks(self, ranking):
@@ -48,8 +63,16 @@ ON_BFCL = {
 }
 
 
+def with_reworded(project):
+    plain = suite(project)
+    return plain + [
+        replace(t, kind=f"{t.kind}, reworded", prompt=REWORDED[t.kind]) for t in plain if t.kind in REWORDED
+    ]
+
+
 async def tasks(url):
-    rows = await run(url, "32", 0, lambda task: not task.set_aside, verbose=False)
+    with patch.object(runner, "tasks", with_reworded):
+        rows = await run(url, "32", 0, lambda task: not task.set_aside, verbose=False)
     return {row["kind"]: row["right"] for row in rows}
 
 

@@ -63,7 +63,9 @@ async def test_a_file_that_was_read_needs_no_other_tool(small, project, ollama):
         ("Who is behind the newest commit?", [], ("git_log", 1)),
         ("Are there any CSV files?", [], ("find_files", "**/*.csv")),
         ("Where is plan_route used?", [], ("search_text", "plan_route")),
-        ("有没有未跟踪的东西？", ["Is anything untracked?"], ("git_status",)),
+        ("有没有未跟踪的东西？", ['{"english": "Is anything untracked?"}'], ("git_status",)),
+        ("Welche Dateien in git sind unverfolgt?", ['{"english": "Which are untracked?"}'], ("git_status",)),
+        ("Show untracked files in git", [], ("git_status",)),
     ],
 )
 async def test_a_convincing_match_needs_no_choice_by_the_model(small, ollama, prompt, turns, step):

@@ -2,15 +2,19 @@
 
 import asyncio
 import re
+from contextlib import suppress
 from functools import cached_property
 
 from mcp_ollama_bridge.agent import cues
 from mcp_ollama_bridge.agent.desk import Desk
 from mcp_ollama_bridge.agent.offers import Offer
-from mcp_ollama_bridge.agent.terms import STOP_WORDS, terms
+from mcp_ollama_bridge.agent.terms import STOP_WORDS, stem, terms
+from mcp_ollama_bridge.ollama.errors import BadTurn
 
 LONGEST = 4000
 ON_FOLDERS = {"directory", "search", "find", "tree", "list"}
+TRANSLATE = "Translate the programmer's request into English."
+TRANSLATION = {"type": "object", "properties": {"english": {"type": "string"}}, "required": ["english"]}
 _LITERAL = re.compile(r'[`"“]([^`"”\n]+)[`"”]|\b([A-Za-z]\w*_\w+|[a-z]+[A-Z]\w+|[A-Z][a-z]+[A-Z]\w+)')
 
 
@@ -41,13 +45,17 @@ class Brief:
     async def translate(self) -> None:
         """Tools are described in English, so a request in another language is matched through a translation."""
         words = re.findall(r"[^\W\d_]+", self.subject.lower())
-        foreign = not STOP_WORDS.intersection(word for word in words if len(word) > 1)
-        if self.english is None and foreign and (len(words) > 3 or not self.subject.isascii()):
-            task = f"Translate into English: {self._desk.notebook.question[:500]}"
-            reply = await self._desk.voice.chat(
-                [{"role": "user", "content": task}], options=self._desk.voice.model.at_most(100)
-            )
-            self.english = re.sub(r"^[^\n]*(translat|English)[^\n]*?:\s*", "", reply.text).strip(' \n"')
+        if self.english is not None or cues.ONLY_ENGLISH.intersection(words):
+            return
+        vocabulary = {term for offer in self._desk.actions.offers for term in offer.vocabulary}
+        strange = [word for word in words if word not in STOP_WORDS and stem(word) not in vocabulary]
+        if not all(map(str.isascii, strange)) or len(strange) > max(2, len(words) / 2):
+            voice, request = self._desk.voice, self._desk.notebook.question[:500]
+            messages = [{"role": "system", "content": TRANSLATE}, {"role": "user", "content": request}]
+            self.english = ""
+            with suppress(BadTurn):  # in free text, a small model explains the request instead
+                reply = await voice.structured(messages, TRANSLATION, voice.model.at_most(150))
+                self.english = str(reply.get("english", "")) if isinstance(reply, dict) else ""
 
     @property
     def terms(self) -> list[str]:

@@ -9,6 +9,7 @@ from mcp_ollama_bridge.agent.menu import DESCRIBED, Menu
 from mcp_ollama_bridge.agent.offers import Offer
 from mcp_ollama_bridge.agent.scout import Scout
 from mcp_ollama_bridge.agent.sql import Databases
+from mcp_ollama_bridge.agent.terms import terms
 from mcp_ollama_bridge.agent.trained import Trained, takes_values
 from mcp_ollama_bridge.agent.types import Call
 
@@ -82,14 +83,15 @@ class Chooser:
         return found or await self._decided(matches(offers, brief.terms, {})) or await self._asked(offers, [])
 
     async def _first_look(self, offers: list[Offer]) -> Offer | None:
-        query = self._brief.terms
+        # The words of another language match no tool, and would make every match look partial.
+        query = terms(self._brief.english) if self._brief.english else self._brief.terms
         known = f"{self._brief.subject} {self._desk.notebook.history}"
         offers = [offer for offer in offers if can_be_filled(offer, known) and self._brief.has_paths_for(offer)]
         query += self._brief.implied_terms
         if self._brief.globs and (finder := next((offer for offer in offers if offer.takes_a_glob), None)):
             return finder
         ranking = matches(offers, query, await probe(self._desk.actions, offers, query) if len(offers) > FEW else {})
-        table_tool = await self._databases.tool_for(offers, query, changing=False)
+        table_tool = await self._databases.tool_for(offers, self._brief.terms, changing=False)
         if table_tool and any(m.offer.server == table_tool.server or not m.convincing for m in ranking[:2]):
             return table_tool
         if 0 < len(offers) <= FEW and takes_values(ranking[0].offer) and self._trained.available:

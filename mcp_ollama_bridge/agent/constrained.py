@@ -44,7 +44,9 @@ class Constrained:
         facts = desk.notebook.facts if desk.voice.model.small else []
         if facts and all(note.empty for note in facts):  # asked to say so, a small model makes up a value
             return Answer(f"There is no match: {facts[-1].title} returned nothing.")
-        messages = await page.fitted(AFTER_A_WRITE if any(note.wrote for note in facts) else self._scout.finding)
+        restated = f"({self._brief.english})" if self._brief.english and facts else ""
+        cue = AFTER_A_WRITE if any(note.wrote for note in facts) else self._scout.finding or restated
+        messages = await page.fitted(cue)
         reply = await desk.voice.chat(messages, aloud=True, options=page.options)
         if not reply.text.strip():
             raise BadTurn("The model gave an empty answer.")

@@ -5,8 +5,11 @@ They are English. A request in another language reaches most of them through `Br
 
 import re
 
-from mcp_ollama_bridge.agent.terms import terms
+from mcp_ollama_bridge.agent.terms import STOP_WORDS, terms
 
+_ALSO_ELSEWHERE = "a all an are as at be do for had has i in is me of on or s so to was we will"
+ONLY_ENGLISH = STOP_WORDS - set(_ALSO_ELSEWHERE.split())
+"""The common words that German, Dutch, Spanish, French and their neighbours lack."""
 QUESTION = re.compile(r"\W*(what|which|who|when|where|why|how|is|are|does|did|was|were)\b", re.IGNORECASE)
 CHANGE = re.compile(
     r"\b(add|append|bump|change|commit|correct|create|delete|edit|fix|insert|make|modify|move|put|remove|rename|replace"

@@ -26,12 +26,11 @@ class Note:
     repeat: bool = False
     superseded: bool = False
     """It only led to another result, and would distract a small model."""
+    step: Step | None = None
 
     @property
     def empty(self) -> bool:
         return not self.wrote and self.title.partition(" ")[0] in self.call.name and self.shown.strip() == "[]"
-
-    step: Step | None = None
 
 
 @dataclass

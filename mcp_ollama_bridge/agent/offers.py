@@ -115,7 +115,9 @@ class Offer:
         examples = " ".join(example.prompt for example in self.tool.settings.examples) if self.tool else ""
         arguments = " ".join(f"{key} {rule.get('enum', '')}" for key, rule in self.parameters.items())
         named = terms(self.short_name) * 3 + terms(f"{self.summary} {examples}") * 2
-        return Counter(named + terms(f"{self.server} {self.description} {arguments} {' '.join(self.commands)}"))
+        found = Counter(named + terms(f"{self.server} {self.description} {arguments} {' '.join(self.commands)}"))
+        found.pop("show", None)  # every tool shows something, and any request may say so
+        return found
 
     @cached_property
     def definition(self) -> Json:
