@@ -39,6 +39,7 @@ def constrained(tool, arguments, answer="Done."):
     [
         ECHO,
         f"I will look.\n```json\n{ECHO}\n```",
+        f"{ECHO}\n\nThat will echo the text.",
         f"<tool_call>\n{ECHO}\n</tool_call>",
         f"[TOOL_CALLS][{ECHO}]",
         '[TOOL_CALLS]raw__echo[ARGS]{"text": "hi"}',

@@ -26,7 +26,7 @@ def loose_json(text: str) -> Any:
 
 
 def calls_in(text: str, is_tool: Callable[[str], bool], sources: list[str]) -> list[Call]:
-    """The calls in `text`. One that also stands in `sources` is a quotation, as is one with prose after it."""
+    """The calls in `text`. One that also stands in `sources` is a quotation, as is one with prose on both sides."""
     if len(text) > LONGEST_TEXT:
         return []
     found = [(Call(m[1], _xml_arguments(m[2])), m.start(), m.end()) for m in _XML_CALL.finditer(text)]
@@ -40,7 +40,8 @@ def calls_in(text: str, is_tool: Callable[[str], bool], sources: list[str]) -> l
         return []
     tagged = _TAG.search(text, 0, found[0][1] + 12) is not None
     opens, closes = (not _WRAPPING.sub("", part) for part in (text[: found[0][1]], text[found[-1][2] :]))
-    if not (tagged or (closes and all(is_tool(call.name) or (opens and call.arguments) for call, _, _ in found))):
+    meant = all(is_tool(call.name) or (opens and closes and call.arguments) for call, _, _ in found)
+    if not (tagged or (meant and (opens or closes))):
         return []
     haystacks = [_squashed(source) for source in sources if any(call.name in source for call, _, _ in found)]
     return [call for call, a, b in found if not any(_squashed(text[a:b]) in haystack for haystack in haystacks)]
