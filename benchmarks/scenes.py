@@ -25,7 +25,7 @@ def inspector(bridge):
     bridge.serve()
     variables = [
         f"MCP_OLLAMA_BRIDGE_CONFIG={bridge.folder}/config.json",
-        f"OLLAMA_BASE_URL={bridge.env['OLLAMA_BASE_URL']}",
+        *(f"{name}={bridge.env[name]}" for name in ("OLLAMA_BASE_URL", "OLLAMA_MODEL")),
     ]
     targets = {
         "stdio": [str(Path(sys.executable).with_name("mcp-ollama-bridge")), *(w for v in variables for w in ("-e", v))],
