@@ -164,7 +164,7 @@ class Ollama(Section):
 
 class Agent(Section):
     tool_calling: Literal["auto", "native", "constrained"] = "auto"
-    """`auto` is native for models of 3B parameters and more that support tools."""
+    """`auto` is native for models of 3.5B parameters and more that support tools."""
     max_steps: Count = 12
     """Turns with tool calls in one run."""
     max_history_messages: Count = 40

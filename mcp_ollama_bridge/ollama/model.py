@@ -9,7 +9,8 @@ from mcp_ollama_bridge.config.settings import Settings
 from mcp_ollama_bridge.ollama.host import Host, Json, Reply
 
 DEFAULT_CONTEXT = 16_384
-SMALL_BILLIONS = 3.0
+SMALL_BILLIONS = 3.5
+"""Below this the bridge does what it can in the model's place: SmolLM3-3B loses its way with native calls."""
 LOAD_SECONDS = 180
 
 
