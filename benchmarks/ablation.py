@@ -13,6 +13,7 @@ from benchmarks.common import ollama, print_table
 from benchmarks.tasks import run
 from mcp_ollama_bridge.agent import brief, choosing, constrained, cues, filling, notebook, review, scout, sql, trained
 from mcp_ollama_bridge.evaluation import runner
+from mcp_ollama_bridge.evaluation.tasks import Task, says
 from mcp_ollama_bridge.evaluation.tasks import tasks as suite
 
 # Tuning tasks in other words, for the mechanisms that none of them reaches as it stands.
@@ -49,6 +50,7 @@ ON_TASKS = {
     "ranking decides": patch.object(choosing.Chooser, "_decided", model_picks),
     "translation": patch.object(brief.Brief, "translate", AsyncMock()),
     "table lookup": patch.object(sql.Databases, "schema", AsyncMock(return_value={})),
+    "a number as it is": patch.object(sql, "computed", lambda facts: None),
     "values that exist": patch.object(filling.Filler, "_grounded", as_it_is),
     "line-wise edits": patch.object(filling.Filler, "_edit", AsyncMock(return_value=None)),
     "line numbers": patch.object(cues, "ABOUT_LINES", re.compile("(?!)")),
@@ -65,9 +67,9 @@ ON_BFCL = {
 
 def with_reworded(project):
     plain = suite(project)
-    return plain + [
-        replace(t, kind=f"{t.kind}, reworded", prompt=REWORDED[t.kind]) for t in plain if t.kind in REWORDED
-    ]
+    reworded = [replace(t, kind=f"{t.kind}, reworded", prompt=REWORDED[t.kind]) for t in plain if t.kind in REWORDED]
+    large = sum(quantity > 5 for _, _, quantity in project.orders)
+    return [*plain, *reworded, Task("sql/count, filtered", "How many orders have a quantity above 5?", says(large))]
 
 
 async def tasks(url):

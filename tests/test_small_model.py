@@ -87,9 +87,29 @@ async def test_a_query_is_written_from_the_schema_and_retried_once(small, ollama
     ]
     steps, result = await small("Which products are over 999?", *queries)
     assert [name for name, _ in steps] == ["read_query", "read_query"]
-    assert "Table products(name, price)" in str(ollama.requests[0])
+    assert "CREATE TABLE products (name, price)" in str(ollama.requests[0])
     assert "no such column: cost" in str(ollama.requests[1])
     assert result["answer"].startswith("There is no match")
+
+
+async def test_a_computed_number_is_told_with_its_query_and_without_the_model(small, project, ollama):
+    query = "SELECT COUNT(*) FROM products WHERE price > 30"
+    _, result = await small("How many products are over 30?", json.dumps({"query": query}))
+    assert result["answer"] == f"{sum(price > 30 for _, price in project.products)} ({query})"
+    assert len(ollama.requests) == 1
+
+
+async def test_a_query_that_fails_twice_gets_no_made_up_answer(small):
+    query = json.dumps({"query": "SELECT SUM(cost) FROM products"})
+    _, result = await small("What do all products cost together?", query, query, "It is 0.")
+    assert result["status"] == "incomplete"
+    assert "no such column: cost" in result["answer"]
+
+
+async def test_a_failed_turn_for_the_first_call_is_retried(small, project):
+    query, cut = "SELECT COUNT(*) FROM products", {"content": '{"query": "SEL', "done_reason": "length"}
+    _, result = await small("How many products are there?", cut, json.dumps({"query": query}))
+    assert result["answer"] == f"{len(project.products)} ({query})"
 
 
 async def test_an_edit_changes_one_line_of_the_named_file(small, project):

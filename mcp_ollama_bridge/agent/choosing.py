@@ -8,10 +8,10 @@ from mcp_ollama_bridge.agent.matching import Match, can_be_filled, matches, prob
 from mcp_ollama_bridge.agent.menu import DESCRIBED, Menu
 from mcp_ollama_bridge.agent.offers import Offer
 from mcp_ollama_bridge.agent.scout import Scout
-from mcp_ollama_bridge.agent.sql import Databases
+from mcp_ollama_bridge.agent.sql import Databases, query_key
 from mcp_ollama_bridge.agent.terms import terms
 from mcp_ollama_bridge.agent.trained import Trained, takes_values
-from mcp_ollama_bridge.agent.types import Call
+from mcp_ollama_bridge.agent.types import Call, Incomplete
 
 FEW = 5
 NEAR_ENOUGH, RIVAL, TIED = 0.6, 0.8, 0.95
@@ -47,8 +47,13 @@ class Chooser:
 
     async def _by_evidence(self, offers: list[Offer]) -> Offer | None:
         notes, reading = self._desk.notebook.notes, [offer for offer in offers if not offer.writes]
-        if self._last in offers and not notes[-1].ok and not notes[-1].denied:
+        failed = any(not (note.ok or note.denied) for note in notes[-1:])
+        if failed and self._last in offers:
             return self._last  # once more, with the error in view
+        if failed and self._last and query_key(self._last):
+            # Left to answer, a small model makes up what the query would have returned.
+            error = next(note for note in reversed(notes) if not note.repeat).document.text
+            raise Incomplete("The model could not write a query that works. Give it one, or use a larger model.", error)
         if any(note.wrote or note.denied for note in notes if note.call.name not in [o.name for o in reading]):
             return None
         if self._desk.wants_changes or not notes:

@@ -1,5 +1,6 @@
 """Tool calls under a grammar, which any model can make: first the tool is chosen, then its arguments are filled in."""
 
+from mcp_ollama_bridge.agent import sql
 from mcp_ollama_bridge.agent.brief import Brief
 from mcp_ollama_bridge.agent.choosing import Chooser
 from mcp_ollama_bridge.agent.desk import Desk
@@ -7,7 +8,6 @@ from mcp_ollama_bridge.agent.filling import Filler
 from mcp_ollama_bridge.agent.menu import Menu
 from mcp_ollama_bridge.agent.page import Page
 from mcp_ollama_bridge.agent.scout import Scout
-from mcp_ollama_bridge.agent.sql import Databases
 from mcp_ollama_bridge.agent.structured import structured_answer
 from mcp_ollama_bridge.agent.trained import Trained
 from mcp_ollama_bridge.agent.types import Answer, Call, Incomplete
@@ -19,7 +19,7 @@ AFTER_A_WRITE = "That is done. Say in a few words what was done."
 class Constrained:
     def __init__(self, desk: Desk) -> None:
         self._desk, self._brief, self._page = desk, Brief(desk), Page(desk)
-        self._scout, databases, trained = Scout(desk, self._brief), Databases(desk.actions), Trained(desk)
+        self._scout, databases, trained = Scout(desk, self._brief), sql.Databases(desk.actions), Trained(desk)
         self._chooser = Chooser(desk, self._brief, self._scout, databases, Menu(desk, self._page), trained)
         self._filler = Filler(desk, self._brief, databases, self._page, trained)
         self._begun = False
@@ -44,6 +44,8 @@ class Constrained:
         facts = desk.notebook.facts if desk.voice.model.small else []
         if facts and all(note.empty for note in facts):  # asked to say so, a small model makes up a value
             return Answer(f"There is no match: {facts[-1].title} returned nothing.")
+        if not desk.wants_changes and (number := sql.computed(facts)):
+            return Answer(number)
         restated = f"({self._brief.english})" if self._brief.english and facts else ""
         cue = AFTER_A_WRITE if any(note.wrote for note in facts) else self._scout.finding or restated
         messages = await page.fitted(cue)

@@ -5,6 +5,7 @@ import re
 
 from mcp_ollama_bridge.agent import cues
 from mcp_ollama_bridge.agent.actions import Actions
+from mcp_ollama_bridge.agent.notebook import Note
 from mcp_ollama_bridge.agent.offers import Offer
 from mcp_ollama_bridge.agent.terms import terms
 from mcp_ollama_bridge.agent.types import Call
@@ -12,6 +13,7 @@ from mcp_ollama_bridge.agent.types import Call
 MAX_TABLES = 8
 VERBS = ("SELECT", "INSERT", "UPDATE", "DELETE", "CREATE")
 _NAME = re.compile(r"""["'](?:table_|column_)?name["']: ?["']([^"']+)""", re.IGNORECASE)
+_COMPUTED = re.compile(r"""\[\s*\{\s*["'][^"']+["']: ?(-?[\d.]+)\s*\}\s*\]""")
 
 Schema = dict[str, list[str]]
 
@@ -31,6 +33,17 @@ def statement_pattern(offer: Offer) -> str:
     return f'^({"|".join(verbs(offer))}) [^"\\\\;?\\n]+;?$'
 
 
+def computed(facts: list[Note]) -> str | None:
+    """A query with its result, where that is one number and all there is to tell.
+
+    Asked to put it in words, a small model often says that the data is missing, or repeats a number of the question.
+    """
+    if len(facts) != 1 or not (number := _COMPUTED.fullmatch(facts[0].document.text.strip())):
+        return None
+    queries = [value for value in facts[0].call.arguments.values() if re.match(r"SELECT \w+\(", str(value))]
+    return f"{number[1]} ({queries[0].rstrip(';')})" if queries else None
+
+
 class Databases:
     def __init__(self, actions: Actions) -> None:
         self._actions = actions
@@ -47,9 +60,8 @@ class Databases:
         schema = await self.schema(offer.server, query)
         # With no other table to join, a row's id only tempts a model to invent one.
         hidden = {"id"} if len(schema) == 1 and "id" not in query else set()
-        tables = "".join(
-            f"Table {t}({', '.join(c for c in columns if c not in hidden)})\n" for t, columns in schema.items()
-        )
+        shown = {table: ", ".join(c for c in columns if c not in hidden) for table, columns in schema.items()}
+        tables = "".join(f"CREATE TABLE {table} ({columns});\n" for table, columns in shown.items())
         return f"{tables}\nWrite a SQL query that {'does this' if offer.writes else 'answers this question'}: "
 
     async def tool_for(self, offers: list[Offer], query: list[str], changing: bool) -> Offer | None:

@@ -21,7 +21,7 @@ class Answer:
 
 
 class Incomplete(Exception):
-    """A limit ended the run. The message says which, and what the caller can do."""
+    """A limit or a dead end stopped the run. The message says which, and what the caller can do."""
 
     def __init__(self, message: str, partial: str = "") -> None:
         super().__init__(message)
