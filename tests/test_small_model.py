@@ -1,6 +1,7 @@
 """What the bridge does in a small model's place. The model is scripted, so that what it is shown can be checked."""
 
 import json
+import random
 
 import pytest
 
@@ -197,3 +198,32 @@ def test_the_suite_cannot_be_passed_by_doing_nothing_or_by_a_stray_write(project
     assert suite[0].passed(project.title, before, before)
     project.write("stray.txt", "")
     assert not suite[0].passed(project.title, before, project.snapshot())
+
+
+def instance(rule, rng):
+    """A value that a grammar allows."""
+    if "enum" in rule:
+        return rng.choice(rule["enum"])
+    if "properties" in rule:
+        return {key: instance(part, rng) for key, part in rule["properties"].items()}
+    return rng.choice(["", "x", "SELECT COUNT(*) FROM orders", "SELECT x", "README.md", 0, [], None])
+
+
+@pytest.mark.parametrize("size", ["1.7B", "8B"])
+async def test_any_replies_end_in_a_result_and_never_in_a_crash(small, project, ollama, size):
+    rng = random.Random(0)
+    ollama.models["big:latest"]["size"] = size
+    faults = ["", "[]", "null", '{"old": []}', {"content": "{", "done_reason": "length"}, {"status": 500, "error": "?"}]
+
+    def reply(request):
+        if rng.random() < 0.4:
+            return rng.choice(faults)
+        if request.get("tools"):
+            function = rng.choice(request["tools"])["function"]
+            return calls({"function": {"name": function["name"], "arguments": instance(function["parameters"], rng)}})
+        return json.dumps(instance(request["format"], rng)) if "format" in request else "Done."
+
+    ollama.otherwise = reply
+    results = [(await small(task.prompt, allow_writes=bool(task.may_change)))[1] for task in tasks(project)]
+    assert "done" in {result["status"] for result in results}
+    assert not [result for result in results if "fault of its own" in result.get("next", "")]
