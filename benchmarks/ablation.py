@@ -65,7 +65,7 @@ ON_BFCL = {
 }
 
 
-def with_reworded(project):
+def with_variants(project):
     plain = suite(project)
     reworded = [replace(t, kind=f"{t.kind}, reworded", prompt=REWORDED[t.kind]) for t in plain if t.kind in REWORDED]
     large = sum(quantity > 5 for _, _, quantity in project.orders)
@@ -73,7 +73,7 @@ def with_reworded(project):
 
 
 async def tasks(url):
-    with patch.object(runner, "tasks", with_reworded):
+    with patch.object(runner, "tasks", with_variants):
         rows = await run(url, "32", 0, lambda task: not task.set_aside, verbose=False)
     return {row["kind"]: row["right"] for row in rows}
 

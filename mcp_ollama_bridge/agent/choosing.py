@@ -15,6 +15,7 @@ from mcp_ollama_bridge.agent.types import Call, Incomplete
 
 FEW = 5
 NEAR_ENOUGH, RIVAL, TIED = 0.6, 0.8, 0.95
+NO_QUERY = "The model could not write a query that works. Give it one, or use a larger model."
 
 
 class Chooser:
@@ -47,13 +48,11 @@ class Chooser:
 
     async def _by_evidence(self, offers: list[Offer]) -> Offer | None:
         notes, reading = self._desk.notebook.notes, [offer for offer in offers if not offer.writes]
-        failed = any(not (note.ok or note.denied) for note in notes[-1:])
-        if failed and self._last in offers:
-            return self._last  # once more, with the error in view
-        if failed and self._last and query_key(self._last):
-            # Left to answer, a small model makes up what the query would have returned.
-            error = next(note for note in reversed(notes) if not note.repeat).document.text
-            raise Incomplete("The model could not write a query that works. Give it one, or use a larger model.", error)
+        if self._last and notes and not (notes[-1].ok or notes[-1].denied):
+            if self._last in offers:
+                return self._last  # once more, with the error in view
+            if query_key(self._last):  # left to answer, a small model makes up what the query would have returned
+                raise Incomplete(NO_QUERY, next(note for note in reversed(notes) if not note.repeat).document.text)
         if any(note.wrote or note.denied for note in notes if note.call.name not in [o.name for o in reading]):
             return None
         if self._desk.wants_changes or not notes:
